@@ -1,0 +1,1 @@
+"""How long a spread-spectrum receiver takes to find its PN code."""

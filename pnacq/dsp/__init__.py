@@ -1,0 +1,1 @@
+"""Codes, waveforms, correlators and detectors. No searching and no I/O."""

@@ -1,0 +1,1 @@
+"""The clock, the trials, and the job behind each command."""

@@ -1,0 +1,1 @@
+"""Front ends: where the samples of a dwell come from."""
