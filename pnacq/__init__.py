@@ -1,1 +1,47 @@
-"""How long a spread-spectrum receiver takes to find its PN code."""
+"""How long a spread-spectrum receiver takes to find its PN code.
+
+Each command is a function here. It takes an optional CONFIG path and the command's options as
+keywords, and returns a typed result: `pnacq.predict(cells=1023, d=6.5).mean_time_s`.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pnacq.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from pnacq.experiments.acquire import acquire
+    from pnacq.experiments.devices import devices
+    from pnacq.experiments.generate import generate
+    from pnacq.experiments.loopback import loopback
+    from pnacq.experiments.predict import predict
+    from pnacq.experiments.reproduce import reproduce
+    from pnacq.experiments.roc import roc
+    from pnacq.experiments.simulate import simulate
+    from pnacq.experiments.sweep import sweep
+    from pnacq.experiments.trace import trace
+    from pnacq.experiments.tune import tune
+
+__version__ = "0.1.0"
+__all__ = [
+    "InputError",
+    "RunError",
+    "acquire",
+    "devices",
+    "generate",
+    "loopback",
+    "predict",
+    "reproduce",
+    "roc",
+    "simulate",
+    "sweep",
+    "trace",
+    "tune",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # A job is imported on first use, so that none pays for another's libraries.
+    if name not in __all__:
+        raise AttributeError(f"module 'pnacq' has no attribute {name!r}")
+    return getattr(import_module(f"pnacq.experiments.{name}"), name)

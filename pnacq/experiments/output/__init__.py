@@ -1,0 +1,1 @@
+"""What results share: JSON, tables, figures, progress bars and the result folder."""
