@@ -1,0 +1,1 @@
+"""Plots. Each function takes and returns matplotlib axes, or returns a figure of several."""
