@@ -46,7 +46,7 @@ def _run(degree: int, polynomial: int, length: int) -> int:
     grows the lags grow with it, and each step adds a fixed share of what is there.
     """
     lags = [degree - power for power in range(degree) if polynomial >> power & 1]
-    bits, known, stride = 2**degree - 1, degree, 1
+    bits, known, stride = (1 << degree) - 1, degree, 1
     while known < length:
         if known >= 2 * degree * stride:
             stride *= 2
