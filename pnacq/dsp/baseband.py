@@ -1,0 +1,97 @@
+"""From a recording's samples to complex baseband, by cutting a band out of their spectrum."""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from pnacq.errors import InputError
+
+Samples = NDArray[np.complex64]
+
+
+def check_carrier(carrier_hz: float, rate_hz: float, real: bool) -> None:
+    if abs(carrier_hz) > rate_hz / 2 or (real and abs(carrier_hz) == rate_hz / 2):
+        alias = math.remainder(carrier_hz, rate_hz)
+        hint = (
+            f"; if it was sampled that way on purpose, it lies at {alias:.10g} Hz"
+            if alias != carrier_hz
+            else ""
+        )
+        raise InputError(
+            f"a carrier of {carrier_hz:.10g} Hz is not under half the sample rate, {rate_hz:.10g} Hz{hint}"
+        )
+
+
+def levelled(samples: NDArray[Any]) -> NDArray[Any]:
+    """Single-precision samples with no mean and a largest part of 1. NaN and infinity become 0."""
+    good = np.isfinite(samples)
+    if not good.all():
+        result = np.zeros(samples.size, np.complex64 if np.iscomplexobj(samples) else np.float32)
+        result[good] = levelled(samples[good]) if good.any() else 0
+        return result
+    # Scaling comes first too, since the sum of huge samples would overflow.
+    samples = _unit_peak(samples)
+    samples -= samples[0]  # so that a constant leaves exact zeros
+    samples -= samples.mean()
+    return _unit_peak(samples).astype(np.complex64 if np.iscomplexobj(samples) else np.float32, copy=False)
+
+
+def _unit_peak(samples: NDArray[Any]) -> NDArray[Any]:
+    parts = np.ascontiguousarray(samples).view(samples.real.dtype)
+    scaled: NDArray[Any] = parts / (max(parts.max(), -parts.min()) or 1)
+    return scaled.view(samples.dtype)
+
+
+def to_baseband(samples: NDArray[Any], rate_hz: float, carrier_hz: float, new_rate_hz: float) -> Samples:
+    """The band of width `new_rate_hz` around the carrier, at that rate. Sample 0 keeps its instant.
+
+    The samples are `levelled` first, so their scale and offset do not matter. Of real samples only the
+    carrier's side of the spectrum is kept. The two rates need have no simple ratio.
+
+    >>> tone = np.cos(2 * np.pi * 8100 * np.arange(4410) / 44100)
+    >>> z = to_baseband(tone, 44100, 8000, 2000)
+    >>> z.size, round(float(np.angle(z[101] / z[100])) * 2000 / (2 * np.pi))
+    (200, 100)
+    """
+    real = not np.iscomplexobj(samples)
+    check_carrier(carrier_hz, rate_hz, real)
+    ratio = Fraction(new_rate_hz / rate_hz).limit_denominator(max(samples.size, 2**14))
+    repeats = fft.next_fast_len(-(-samples.size // ratio.denominator))
+    size, new_size = repeats * ratio.denominator, repeats * ratio.numerator
+    centre = round(carrier_hz / rate_hz * size)
+    width = min(size, new_size)
+    low, high = centre - width // 2, centre + (width + 1) // 2
+    if real and carrier_hz:
+        low, high = (
+            (max(low, 0), min(high, size // 2)) if carrier_hz > 0 else (max(low, -size // 2), min(high, 0))
+        )
+    band = np.zeros(new_size, np.complex64)
+    band[np.arange(low - centre, high - centre)] = fft.fft(levelled(samples), size)[
+        np.arange(low, high) % size
+    ]
+    result: Samples = fft.ifft(band, overwrite_x=True)[: max(1, round(samples.size * ratio))]
+    result *= phasor(-(carrier_hz / rate_hz * size - centre) / new_size, result.size) * (new_size / size)
+    return result
+
+
+def phasor(cycles_per_sample: float, count: int) -> Samples:
+    """exp(2πj f n) for n below `count`, as the product of a slow and a fast one."""
+    side = math.isqrt(count) + 1
+    turns = 2j * np.pi * cycles_per_sample * np.arange(side)
+    slow, fast = np.exp(turns * side).astype(np.complex64), np.exp(turns).astype(np.complex64)
+    return np.outer(slow, fast).ravel()[:count]
+
+
+def stretched(samples: Samples, extra: int) -> Samples:
+    """The same signal over the same time, in `extra` more samples."""
+    if extra == 0:
+        return samples
+    half = min(samples.size, samples.size + extra) // 2
+    spectrum, band = fft.fft(samples, norm="forward"), np.zeros(samples.size + extra, np.complex64)
+    band[:half], band[-half:] = spectrum[:half], spectrum[-half:]
+    result: Samples = fft.ifft(band, norm="forward", overwrite_x=True)
+    return result
