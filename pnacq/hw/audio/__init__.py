@@ -1,0 +1,1 @@
+"""The sound card as a front end: the link, real and modelled cards, calibration and the receiver."""
