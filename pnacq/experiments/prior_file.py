@@ -54,7 +54,8 @@ def _lines(path: Path) -> Column:
     if text.count("\n") > MAX_ROWS + _HEAD_ROWS:
         raise InputError(f"a prior file has at most {MAX_ROWS} rows")
     lines = text.split("\n")
-    rows = [row for row, line in enumerate(lines, 1) if line.strip(' \t,;|"\xa0')]
+    # A lone "" is how programs write a missing value in a file of one column.
+    rows = [row for row, line in enumerate(lines, 1) if line.strip(' \t,;|"\xa0') or line == '""']
     if "#" in text:
         rows = [row for row in rows if not _COMMENT.match(lines[row - 1].strip())]
     return Column([lines[row - 1] for row in rows], rows)
@@ -94,12 +95,23 @@ def _first_data_row(lines: Column) -> int:
             start = None  # the header: any numbers above it were part of the title
         elif any(numeric) and start is None:
             start = index
-        if all(numeric):
+        if numeric and all(numeric):
             break
     if start is None:
         raise InputError("no weights found: the file should have one number a row")
-    if start and _SPOILT.fullmatch(lines.texts[start - 1].strip(' \t,;"')):
-        raise lines.error(start - 1, "is neither a number nor a header")
+    above = [line.strip(' \t,;"') for line in lines.texts[max(start - 2, 0) : start]]
+    if above and not _WEIGHT.match(above[-1]) and not re.search(r"[,;\t|]|^[(\[].*[)\]]$", above[-1]):
+        words = above[-1].split()
+        below_header = len(above) == 2 and _WEIGHT.match(above[0])
+        spoilt = (
+            not words or _SPOILT.fullmatch(above[-1]) or (len(words) == 2 and any(map(NUMBER.match, words)))
+        )
+        if below_header or spoilt:
+            raise lines.error(
+                start - 1, "is neither a number nor a header: if a title, put 'weight' below it"
+            )
+    if above and _CELL.match(above[-1]):
+        raise lines.error(start - 1, "heads cell numbers, but no column is headed 'weight'")
     return start
 
 

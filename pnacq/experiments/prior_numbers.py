@@ -64,7 +64,7 @@ def _with_thousands_marks(column: Column, texts: list[str]) -> Floats:
         text = texts[max(failures)]
         mixed = "does not use the decimal mark of the other rows"
         cause = mixed if re.fullmatch(r"\d*[.,]\d+", text) else "is not a number"
-        raise column.error(max(failures), cause if text else "is empty: write 0 for an impossible cell")
+        raise column.error(max(failures), cause if text else "is empty where a number belongs")
     if len(readings) == 2 and np.any(readings[0] != readings[1]):
         raise _ambiguous(column, int(np.argmax(readings[0] != readings[1])))
     if np.isinf(readings[0]).any():

@@ -78,7 +78,7 @@ class Prepared:
     def coarse(self) -> "Prepared":
         """A stand-in for solvers to search on: cells of nearly equal weight share their mean.
 
-        Its figures take about a millisecond, and are within about 1e-4 of the prior's own. A prior
+        Its figures take about a millisecond, and are within about 2e-4 of the prior's own. A prior
         of few levels is its own stand-in.
         """
         steps = np.linspace(0, 1, 96)
