@@ -1,0 +1,36 @@
+"""What real, modelled and recorded sound cards have in common."""
+
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pnacq.hw.audio.transmitter import Mix
+
+# One row a frame, in the three columns below. A recording has the same three channels.
+Frames = NDArray[np.float32]
+HEARD, PLAYED, MARKS = range(3)
+# Bits of the third column, which is scaled to be inaudible.
+NEW_MIX, FLAGGED = 1, 2
+MARK_UNIT = 2.0**-15
+
+
+class Card(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def sample_rate_hz(self) -> int: ...
+
+    def read(self) -> Frames:
+        """The next frames. Raises RunError if there will be no more."""
+
+    def play(self, mix: Mix) -> None:
+        """Change the mix soon. The frame at which that happens is marked NEW_MIX."""
+
+    def close(self, *, at_once: bool) -> None:
+        """Fade out, or cut the sound at once. Never waits for long."""
+
+
+class Glitch(Exception):
+    """The input lost its place in the output. What was measured since the last check is void."""

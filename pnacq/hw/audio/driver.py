@@ -1,0 +1,161 @@
+"""The process that holds the PortAudio stream. `pnacq.hw.audio.stream` starts it and talks to it.
+
+A process of its own keeps the callback clear of the receiver's hold on the interpreter. It can also
+be killed, which is the only way out of PortAudio once an audio server has died.
+
+Its job is a line of JSON on stdin, and it answers with one on stdout. Frames follow. Each further
+line on stdin is a new mix, or null to fade out; the end of stdin stops the sound at once.
+"""
+
+import json
+import os
+import sys
+import threading
+from collections import deque
+from queue import SimpleQueue
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from pnacq.errors import InputError, RunError
+from pnacq.hw.audio.card import FLAGGED, HEARD, MARK_UNIT, MARKS, NEW_MIX, PLAYED
+from pnacq.hw.audio.link import FADE_S, Link
+from pnacq.hw.audio.portaudio import choose, list_devices, load
+from pnacq.hw.audio.transmitter import Mix, Transmitter
+
+BLOCK = 1024
+LEAD_S = 0.4  # How far the transmitter works ahead of the callback.
+MAX_BACKLOG_S = 120
+FELL_BEHIND = 3  # An exit status.
+
+
+class Duplex:
+    """One stream. With no transmitter it only listens."""
+
+    def __init__(self, rate: int, transmitter: Transmitter | None):
+        self.rate, self.transmitter = rate, transmitter
+        self.ring = np.zeros((int(LEAD_S * rate / BLOCK) + 2, BLOCK), np.float32)
+        self.played = self.rendered = 0  # In blocks.
+        self.captured: SimpleQueue[tuple[Any, Any, bool]] = SimpleQueue()
+        self.outbox: SimpleQueue[bytes] = SimpleQueue()
+        self.orders: deque[list[float] | None] = deque()
+        self.changes: deque[int] = deque()
+
+    def callback(self, heard: Any, out: Any, frames: int, time: Any, status: Any) -> None:
+        out[:, 0] = self.ring[self.played % len(self.ring)]
+        self.captured.put(
+            (heard[:, 0].copy(), out[:, 0].copy(), bool(status) or self.played >= self.rendered)
+        )
+        self.played += 1
+
+    def listen(self, heard: Any, frames: int, time: Any, status: Any) -> None:
+        self.captured.put((heard[:, 0].copy(), 0.0, bool(status)))
+
+    def render_ahead(self) -> None:
+        while self.transmitter and self.rendered < self.played + len(self.ring) - 1:
+            if self.orders and (order := self.orders[0]) is not None:
+                self.transmitter.mix = Mix(*order)
+                self.changes.append(self.rendered)
+                self.orders.popleft()
+            self.ring[self.rendered % len(self.ring)] = self.transmitter.render(self.rendered * BLOCK, BLOCK)
+            self.rendered += 1
+
+    def pump(self) -> int:
+        """Feed the callback and pass on what it captures, until told to stop. Returns the exit status."""
+        number = 0
+        while None not in list(self.orders):
+            block = np.zeros((BLOCK, 3), np.float32)
+            block[:, HEARD], block[:, PLAYED], flagged = self.captured.get()
+            changed = bool(self.changes) and self.changes[0] <= number
+            if changed:
+                self.changes.popleft()
+            block[0, MARKS] = (NEW_MIX * changed + FLAGGED * flagged) * MARK_UNIT
+            self.outbox.put(block.tobytes())
+            if self.outbox.qsize() * BLOCK > MAX_BACKLOG_S * self.rate:
+                return FELL_BEHIND
+            self.render_ahead()
+            number += 1
+        return 0
+
+    def fade_out(self, latency_s: float) -> None:
+        ahead = (self.played + 1 + np.arange(len(self.ring))) % len(self.ring)
+        ramp = np.clip(1 - np.arange(self.ring.size) / (FADE_S * self.rate), 0, 1).reshape(self.ring.shape)
+        self.ring[ahead[:-1]] *= ramp[:-1]
+        done = self.played + 2 + (FADE_S + latency_s) * self.rate / BLOCK
+        while self.played < done:
+            self.captured.get()
+            self.ring[(self.played - 1) % len(self.ring)] = 0
+
+
+def serve(job: dict[str, Any], pipe: BinaryIO) -> int:
+    sd = load()
+    if job["link"] is None:
+        _answer(pipe, devices=list_devices(sd))
+        return 0
+    link = Link(*job["link"])
+    ends, name, rate = choose(sd, job["input"], job["output"], job["sample_rate"], job["plays"])
+    link.check(rate)
+    duplex = Duplex(rate, Transmitter(link, rate, job["seed"]) if job["plays"] else None)
+    duplex.render_ahead()
+    shape = {"samplerate": rate, "blocksize": BLOCK, "channels": 1, "dtype": "float32", "latency": "high"}
+    try:
+        if job["plays"]:
+            stream = sd.Stream(device=ends, callback=duplex.callback, **shape)
+        else:
+            stream = sd.InputStream(device=ends[0], callback=duplex.listen, **shape)
+        stream.start()
+    except sd.PortAudioError as error:
+        raise RunError(
+            f"cannot open {name} ({error.args[0]}): close other programs that use it, or choose an --input "
+            "and an --output of one host API from `pnacq devices`"
+        ) from None
+    _answer(pipe, name=name, sample_rate_hz=rate)
+    threading.Thread(target=_take_orders, args=(duplex, stream), daemon=True).start()
+    threading.Thread(target=_send, args=(duplex.outbox, pipe), daemon=True).start()
+    status = 1
+    try:
+        status = duplex.pump()
+        if job["plays"]:
+            duplex.fade_out(stream.latency[1])
+    finally:
+        _leave(stream, status)
+    return status
+
+
+def _take_orders(duplex: Duplex, stream: Any) -> None:
+    for line in sys.stdin:
+        duplex.orders.append(json.loads(line))
+    _leave(stream, 0)
+
+
+def _send(outbox: SimpleQueue[bytes], pipe: BinaryIO) -> None:
+    while True:
+        pipe.write(outbox.get())
+        pipe.flush()
+
+
+def _leave(stream: Any, status: int) -> None:
+    # Closing hangs if the audio server has gone, and so does a normal exit.
+    closer = threading.Thread(target=lambda: (stream.abort(), stream.close()), daemon=True)
+    closer.start()
+    closer.join(0.5)
+    os._exit(status)
+
+
+def _answer(pipe: BinaryIO, **answer: Any) -> None:
+    pipe.write(json.dumps(answer).encode() + b"\n")
+    pipe.flush()
+
+
+def main() -> None:
+    # Audio libraries print as they please, so the frames get a descriptor of their own.
+    pipe = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    try:
+        sys.exit(serve(json.loads(sys.stdin.readline()), pipe))
+    except Exception as error:
+        _answer(pipe, error=str(error), bad_input=isinstance(error, InputError))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,100 @@
+"""The front end of a sound card: each dwell is the next chips that arrive."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from pnacq.arrays import Complexes, Ints
+from pnacq.hw.audio.receiver import Receiver
+from pnacq.hw.front_end import NO_SIGNAL, TICKS_A_SAMPLE, Dwells
+
+PIECE = 2048  # A longer look is summed in pieces, since the receiver keeps only the latest chips.
+MAX_SCORED_CELLS = 64
+ECHO = 10 ** (-20 / 20)  # A cell holds an echo if the code is at least this strong there.
+
+
+@dataclass
+class Scores:
+    """The detector's answers in every cell, not only the chosen one. No policy sees them."""
+
+    wrong_tests: int = 0
+    false_alarms: int = 0
+    true_tests: int = 0
+    misses: int = 0
+
+
+class AudioFrontEnd:
+    """One sample of the design is one chip, and a later cell is a later timing.
+
+    The transmitter never changes its phase. Each trial renumbers the timings instead, which hides the
+    code as well and needs no wait for the round trip. Any method may raise Glitch.
+    """
+
+    def __init__(self, receiver: Receiver, cells: int, dwells: Dwells, threshold: float | None = None):
+        """`threshold` is that of stage 0, if it has one: then its dwells are scored."""
+        self.scores = Scores()
+        self._receiver, self._cells, self._summed, self._threshold = receiver, cells, dwells.summed, threshold
+        self._stages = [
+            (int(ticks) // TICKS_A_SAMPLE, int(looks))
+            for ticks, looks in zip(dwells.ticks, dwells.looks, strict=True)
+        ]
+        self._period = len(receiver.code)
+        self._code = np.resize(receiver.code, self._period + PIECE).astype(np.complex128)
+        self._replicas = sliding_window_view(self._code, PIECE)
+        self._true = NO_SIGNAL
+        self._start = self._origin = 0
+        self._scored = np.zeros(0, np.int64)
+
+    def hide(self, cell: int, rng: np.random.Generator) -> None:
+        self._start = self._receiver.switch(cell != NO_SIGNAL)
+        self._true, self._origin = cell, max(cell, 0)
+        others = np.arange(0, self._cells, math.ceil(self._cells / MAX_SCORED_CELLS))
+        self._scored = np.append(cell, others[others != cell])
+
+    def dwell(self, cells: Ints, n: int, stage: int, now: int, z: Complexes, rng: np.random.Generator) -> int:
+        length, looks = self._stages[stage]
+        first = self._start - (-now // TICKS_A_SAMPLE)
+        if n == 1 == looks and length <= PIECE and self._threshold is None:
+            # Short dwells come by the thousand each second, so they skip the general case's arrays.
+            phase = (first + self._origin - int(cells[0])) % self._period
+            total = self._receiver.chips(first, length).dot(self._code[phase : phase + length])
+            z[0] = total / math.sqrt(length)
+            return length * TICKS_A_SAMPLE
+        scoring = self._threshold is not None and stage == 0 and self._true != NO_SIGNAL
+        wanted = np.concatenate([cells[:n], self._scored]) if scoring else cells[:n]
+        outputs = np.array([self._look(wanted, first + look * length, length) for look in range(looks)]).T
+        if self._summed:
+            z[:looks] = outputs[:n].sum(axis=0) / math.sqrt(n)
+        else:
+            z[: n * looks] = outputs[:n].ravel()
+        if scoring:
+            self._score(outputs[n:])
+        return looks * length * TICKS_A_SAMPLE
+
+    def is_right(self, cell: int) -> bool:
+        """Only the strongest path is."""
+        return bool(cell == self._true)
+
+    def is_echo(self, cell: int) -> bool:
+        """Whether this wrong cell holds another path of the signal, earlier or later."""
+        if self._true in (NO_SIGNAL, cell):
+            return False
+        gains = self._receiver.calibration.cells
+        return bool(abs(gains[(cell - self._true) % self._period]) >= ECHO * abs(gains[0]))
+
+    def _look(self, cells: Ints, first: int, length: int) -> Complexes:
+        total = np.zeros(len(cells), np.complex128)
+        for start in range(first, first + length, PIECE):
+            count = min(PIECE, first + length - start)
+            replicas = self._replicas[(start + self._origin - cells) % self._period, :count]
+            total += np.vecdot(replicas, self._receiver.chips(start, count))
+        return total / math.sqrt(length)
+
+    def _score(self, outputs: Complexes) -> None:
+        yes = np.vecdot(outputs, outputs).real / 2 > self._threshold
+        self.scores.true_tests += 1
+        self.scores.misses += int(not yes[0])
+        self.scores.wrong_tests += len(yes) - 1
+        self.scores.false_alarms += int(np.count_nonzero(yes[1:]))

@@ -1,0 +1,174 @@
+"""Calibration, tracking and the front end, against what the modelled card was told to do."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+from pnacq.errors import RunError
+from pnacq.hw.audio.card import Glitch
+from pnacq.hw.audio.front_end import AudioFrontEnd
+from pnacq.hw.audio.link import PRESETS
+from pnacq.hw.audio.model import Dropout, Model, ModelledCard, resampled
+from pnacq.hw.audio.receiver import Receiver
+from pnacq.hw.audio.tape import Tape
+from pnacq.hw.audio.transmitter import Mix, Transmitter
+from pnacq.hw.front_end import NO_SIGNAL, TICKS_A_SAMPLE, Dwells
+
+CABLE, ROOM = PRESETS["cable"], PRESETS["room"]
+
+
+def receiver_of(link=CABLE, add_noise=True, **model):
+    return Receiver(Tape(ModelledCard(link, 1, Model(**model)), link), 0.1, add_noise)
+
+
+def listen(receiver, until_s):
+    """Returns the time in seconds up to which chips were given out."""
+    chip = receiver.switch(True)
+    try:
+        while chip < until_s * receiver.link.chip_rate_hz:
+            receiver.chips(chip, 100)
+            chip += 100
+    except Glitch:
+        receiver.recover()
+    return chip / receiver.link.chip_rate_hz
+
+
+def outputs(receiver, true_cell, cells, length, dwells, looks=1, summed=False):
+    table = Dwells(np.array([length * TICKS_A_SAMPLE]), np.array([looks]), summed)
+    front, now = AudioFrontEnd(receiver, 31, table), 0
+    front.hide(true_cell, None)
+    z = np.zeros((dwells, looks * (1 if summed else len(cells))), complex)
+    for row in z:
+        now += front.dwell(np.array(cells), len(cells), 0, now, row, None)
+    assert now == dwells * looks * length * TICKS_A_SAMPLE
+    return z
+
+
+def assert_standard(noise):
+    """Each part is standard normal: by its mean, and by a chi-square test of its power."""
+    parts = noise.ravel().view(float)
+    assert abs(noise.mean()) < 5 / np.sqrt(noise.size)
+    low, high = stats.chi2.interval(1 - 1e-6, parts.size)
+    assert low < parts @ parts < high
+
+
+@settings(max_examples=8)
+@given(st.sampled_from([44100, 48000]), st.floats(0, 1.9), st.floats(-300, 300), st.floats(0.02, 1.5))
+def test_calibration_finds_delay_drift_and_gain(rate, delay_s, drift_ppm, gain):
+    receiver = receiver_of(sample_rate_hz=rate, delay_s=delay_s, drift_ppm=drift_ppm, gain=gain)
+    found = receiver.calibration
+    sent_s = found.timing.chip / CABLE.chip_rate_hz
+    assert found.timing.frame == pytest.approx((delay_s + sent_s * (1 + drift_ppm / 1e6)) * rate, abs=0.05)
+    assert found.latency_s == pytest.approx(delay_s, abs=1 / rate + abs(drift_ppm) * 1e-6 * sent_s)
+    assert found.drift_ppm == pytest.approx(drift_ppm, abs=1)
+    assert abs(found.paths.strongest) == pytest.approx(gain, rel=0.005)
+    assert receiver.glitches == 0
+
+
+@pytest.mark.parametrize(
+    "model",
+    [{"delay_s": 0.0501354}, {"sample_rate_hz": 44100, "drift_ppm": -100}, {"gain": 0.1, "hiss": 0.01}],
+    ids=["between samples", "drifting", "half the noise is the card's"],
+)
+def test_outputs_have_the_law_of_the_design(model):
+    # Over a whole period a wrong cell holds -1/31 of the signal.
+    d = np.sqrt(2 * 10**3.3 * 31 / 12000)
+    z = outputs(receiver_of(**model), 7, [7, 6, 8, 30], 31, 3000)
+    assert_standard(z[:, 0] - d)
+    assert_standard(z[:, 1:] + d / 31)
+
+
+def test_played_signal_has_the_asked_cn0():
+    """From the sound alone: the power of what repeats, over the density of what does not."""
+    transmitter = Transmitter(CABLE, 48000, 1)
+    transmitter.mix = receiver_of().calibration.mix_for(10**3.3 / 12000, 0.1)
+    periods = np.concatenate([transmitter.render(496 * index, 496) for index in range(1010)]).reshape(
+        -1, 496
+    )[10:]
+    code = periods.mean(axis=0)
+    density = 2 * np.mean(np.abs(np.fft.rfft(periods - code)) ** 2, axis=0) / (496 * 48000)
+    flat = np.abs(np.fft.rfftfreq(496, 1 / 48000) - 9000) < 4000
+    assert 10 * np.log10(np.mean(code**2) / density[flat].mean()) == pytest.approx(33, abs=0.3)
+    assert np.sqrt(np.mean(periods**2)) == pytest.approx(0.1, rel=0.01)
+
+
+def test_sound_fades_in():
+    transmitter = Transmitter(CABLE, 48000, 1)
+    assert not transmitter.render(0, 4800).any()
+    transmitter.mix = Mix(0, 0.1)
+    sound = transmitter.render(4800, 9600)
+    onset = np.flatnonzero(sound)[0]
+    assert np.abs(sound[onset : onset + 120]).max() < 0.02 < 0.2 < np.abs(sound[-2400:]).max()
+
+
+def test_looks_groups_long_dwells_and_single_cells_see_the_same_chips():
+    apart = outputs(receiver_of(), 3, [3, 9], 1500, 2, looks=2)
+    summed = outputs(receiver_of(), 3, [3, 9], 1500, 2, looks=2, summed=True)
+    assert summed == pytest.approx((apart[:, :2] + apart[:, 2:]) / np.sqrt(2))
+    assert outputs(receiver_of(), 3, [9], 1500, 4).ravel() == pytest.approx(apart[:, 2:].ravel())
+    assert outputs(receiver_of(), 3, [3], 3000, 2).ravel() == pytest.approx(apart[:, :2].sum(1) / np.sqrt(2))
+
+
+def test_with_no_signal_the_code_is_really_off():
+    receiver = receiver_of(delay_s=0.7)
+    for _ in range(2):
+        assert outputs(receiver, 0, [0], 620, 1)[0, 0].real > 9
+        assert_standard(outputs(receiver, NO_SIGNAL, range(31), 620, 5))
+
+
+def test_echoes_are_measured_and_the_strongest_path_is_right():
+    response = np.zeros(10000)
+    response[[0, 60, 90, 9060]] = 0.5, 1, -0.7, 0.3  # six frames a chip
+    receiver = receiver_of(ROOM, response=response)
+    assert receiver.calibration.latency_s * 48000 == pytest.approx(2460, abs=0.3)
+    gains = np.abs(receiver.calibration.cells / receiver.calibration.cells[0])
+    assert gains[[-10, 5, 1500]] == pytest.approx([0.5, 0.7, 0.3], abs=0.02)
+    front = AudioFrontEnd(receiver, 31, Dwells(np.array([TICKS_A_SAMPLE]), np.array([1]), False))
+    front.hide(12, None)
+    assert [cell for cell in range(31) if front.is_right(cell)] == [12]
+    assert [cell for cell in range(31) if front.is_echo(cell)] == [2, 17]
+    z = outputs(receiver, 12, [12, 2, 17, 7], 8191, 4).mean(axis=0)
+    assert np.abs(z) == pytest.approx(np.sqrt(2 * 10**2.4 * 8191 / 8000) * np.array([1, 0.5, 0.7, 0]), abs=2)
+
+
+@pytest.mark.parametrize(
+    ("frames", "flagged"),
+    [(1024, False), (-1024, False), (-1024, True), (0, True), (1, False), (-496, False)],
+    ids=["inserted", "dropped", "flagged", "only flagged", "one sample", "whole periods of code and carrier"],
+)
+def test_a_slip_is_noticed_before_any_chip_after_it_is_used(frames, flagged):
+    receiver = receiver_of(dropouts=[Dropout(2.345, frames, flagged)])
+    assert 2.1 < listen(receiver, 3) <= 2.345 - 0.05
+    assert receiver.calibration.latency_s * 48000 == pytest.approx(2400 + frames, abs=0.05)
+    assert listen(receiver, 6) >= 6
+    assert receiver.glitches == 1
+
+
+def test_a_slip_during_calibration_repeats_it():
+    receiver = receiver_of(dropouts=[Dropout(0.9, 300, False)])
+    assert receiver.glitches == 1
+    assert receiver.calibration.latency_s * 48000 == pytest.approx(2700, abs=0.05)
+
+
+def test_endless_slips_end_the_run():
+    with pytest.raises(RunError, match="broke up in 8 calibrations"):
+        receiver_of(dropouts=[Dropout(0.5 * index, 77, False) for index in range(100)])
+
+
+@pytest.mark.parametrize(("hiss", "message"), [(0, "is silent: unmute"), (0.01, "does not hear the output")])
+def test_an_input_without_the_signal_says_why(hiss, message):
+    with pytest.raises(RunError, match=message):
+        receiver_of(gain=0, hiss=hiss)
+
+
+def test_without_added_noise_the_cards_own_sets_the_cn0():
+    # White noise of variance v has a one-sided density of 2 v / rate.
+    receiver = receiver_of(add_noise=False, gain=0.01, hiss=0.005)
+    assert receiver.cn0_dbhz == pytest.approx(10 * np.log10(0.001**2 / (2 * 0.005**2 / 48000)), abs=0.7)
+
+
+def test_resampling_keeps_a_tone():
+    tone = resampled(np.sin(2 * np.pi * 1000 * np.arange(4410) / 44100), 44100, 48000)
+    assert tone[200:-200] == pytest.approx(np.sin(2 * np.pi * 1000 * np.arange(200, 4600) / 48000), abs=1e-3)
