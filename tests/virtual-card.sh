@@ -41,7 +41,7 @@ stop_server() {
     for _ in {1..40}; do kill -0 "$VIRTUAL_CARD_PID" && sleep 0.05 || break; done
     kill -0 "$VIRTUAL_CARD_PID" && kill -KILL "$VIRTUAL_CARD_PID"
     wait "$VIRTUAL_CARD_PID"
-    rm -r "$work"
+    rm -rf "$work" /dev/shm/jack_sem."$UID"_"$server"_*
 }
 trap 'stop_server 2>/dev/null' EXIT
 

@@ -7,6 +7,7 @@ Its job is a line of JSON on stdin, and it answers with one on stdout. Frames fo
 line on stdin is a new mix, or null to fade out; the end of stdin stops the sound at once.
 """
 
+import atexit
 import json
 import os
 import sys
@@ -35,14 +36,15 @@ class Duplex:
     def __init__(self, rate: int, transmitter: Transmitter | None):
         self.rate, self.transmitter = rate, transmitter
         self.ring = np.zeros((int(LEAD_S * rate / BLOCK) + 2, BLOCK), np.float32)
-        self.played = self.rendered = 0  # In blocks.
-        self.captured: SimpleQueue[tuple[Any, Any, bool]] = SimpleQueue()
+        self.rendered = self.played = self.passed = 0  # In blocks.
+        self.captured: SimpleQueue[tuple[Any, Any, bool] | None] = SimpleQueue()  # None stops at once.
         self.outbox: SimpleQueue[bytes] = SimpleQueue()
         self.orders: deque[list[float] | None] = deque()
         self.changes: deque[int] = deque()
 
     def callback(self, heard: Any, out: Any, frames: int, time: Any, status: Any) -> None:
-        out[:, 0] = self.ring[self.played % len(self.ring)]
+        slot = self.ring[self.played % len(self.ring)]
+        out[:, 0], slot[:] = slot, 0
         self.captured.put(
             (heard[:, 0].copy(), out[:, 0].copy(), bool(status) or self.played >= self.rendered)
         )
@@ -60,38 +62,38 @@ class Duplex:
             self.ring[self.rendered % len(self.ring)] = self.transmitter.render(self.rendered * BLOCK, BLOCK)
             self.rendered += 1
 
-    def pump(self) -> int:
-        """Feed the callback and pass on what it captures, until told to stop. Returns the exit status."""
-        number = 0
+    def pump(self) -> None:
+        """Feed the callback and pass on what it captures, until told to stop."""
         while None not in list(self.orders):
-            block = np.zeros((BLOCK, 3), np.float32)
-            block[:, HEARD], block[:, PLAYED], flagged = self.captured.get()
-            changed = bool(self.changes) and self.changes[0] <= number
-            if changed:
-                self.changes.popleft()
-            block[0, MARKS] = (NEW_MIX * changed + FLAGGED * flagged) * MARK_UNIT
-            self.outbox.put(block.tobytes())
+            self.pass_on()
             if self.outbox.qsize() * BLOCK > MAX_BACKLOG_S * self.rate:
-                return FELL_BEHIND
+                os._exit(FELL_BEHIND)
             self.render_ahead()
-            number += 1
-        return 0
+
+    def pass_on(self) -> None:
+        block = np.zeros((BLOCK, 3), np.float32)
+        block[:, HEARD], block[:, PLAYED], flagged = self.captured.get() or sys.exit()
+        changed = bool(self.changes) and self.changes[0] <= self.passed
+        if changed:
+            self.changes.popleft()
+        block[0, MARKS] = (NEW_MIX * changed + FLAGGED * flagged) * MARK_UNIT
+        self.outbox.put(block.tobytes())
+        self.passed += 1
 
     def fade_out(self, latency_s: float) -> None:
-        ahead = (self.played + 1 + np.arange(len(self.ring))) % len(self.ring)
+        ahead = (self.played + np.arange(len(self.ring))) % len(self.ring)
         ramp = np.clip(1 - np.arange(self.ring.size) / (FADE_S * self.rate), 0, 1).reshape(self.ring.shape)
-        self.ring[ahead[:-1]] *= ramp[:-1]
-        done = self.played + 2 + (FADE_S + latency_s) * self.rate / BLOCK
-        while self.played < done:
-            self.captured.get()
-            self.ring[(self.played - 1) % len(self.ring)] = 0
+        self.ring[ahead] *= ramp
+        done = self.played + 4 + (FADE_S + latency_s) * self.rate / BLOCK
+        while self.passed < done:
+            self.pass_on()
 
 
-def serve(job: dict[str, Any], pipe: BinaryIO) -> int:
+def serve(job: dict[str, Any], pipe: BinaryIO) -> None:
     sd = load()
     if job["link"] is None:
         _answer(pipe, devices=list_devices(sd))
-        return 0
+        return
     link = Link(*job["link"])
     ends, name, rate = choose(sd, job["input"], job["output"], job["sample_rate"], job["plays"])
     link.check(rate)
@@ -110,36 +112,30 @@ def serve(job: dict[str, Any], pipe: BinaryIO) -> int:
             "and an --output of one host API from `pnacq devices`"
         ) from None
     _answer(pipe, name=name, sample_rate_hz=rate)
-    threading.Thread(target=_take_orders, args=(duplex, stream), daemon=True).start()
+    threading.Thread(target=_take_orders, args=(duplex,), daemon=True).start()
     threading.Thread(target=_send, args=(duplex.outbox, pipe), daemon=True).start()
-    status = 1
     try:
-        status = duplex.pump()
+        duplex.pump()
         if job["plays"]:
             duplex.fade_out(stream.latency[1])
     finally:
-        _leave(stream, status)
-    return status
+        # Once the audio server has gone, this and PortAudio's own exit handler never return.
+        watchdog = threading.Timer(1, os._exit, [1])
+        watchdog.daemon = True
+        watchdog.start()
+        stream.abort()
 
 
-def _take_orders(duplex: Duplex, stream: Any) -> None:
+def _take_orders(duplex: Duplex) -> None:
     for line in sys.stdin:
         duplex.orders.append(json.loads(line))
-    _leave(stream, 0)
+    duplex.captured.put(None)
 
 
 def _send(outbox: SimpleQueue[bytes], pipe: BinaryIO) -> None:
     while True:
         pipe.write(outbox.get())
         pipe.flush()
-
-
-def _leave(stream: Any, status: int) -> None:
-    # Closing hangs if the audio server has gone, and so does a normal exit.
-    closer = threading.Thread(target=lambda: (stream.abort(), stream.close()), daemon=True)
-    closer.start()
-    closer.join(0.5)
-    os._exit(status)
 
 
 def _answer(pipe: BinaryIO, **answer: Any) -> None:
@@ -151,8 +147,10 @@ def main() -> None:
     # Audio libraries print as they please, so the frames get a descriptor of their own.
     pipe = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    # This runs after PortAudio's exit handler, and spares the threads that still wait on the pipes.
+    atexit.register(os._exit, 0)
     try:
-        sys.exit(serve(json.loads(sys.stdin.readline()), pipe))
+        serve(json.loads(sys.stdin.readline()), pipe)
     except Exception as error:
         _answer(pipe, error=str(error), bad_input=isinstance(error, InputError))
 

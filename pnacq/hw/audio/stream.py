@@ -38,7 +38,7 @@ class _Driver:
             self.send(job)
             self.answer = self._answer()
         except BaseException:
-            self.end(0)
+            self.end()
             raise
 
     def send(self, message: object) -> None:
@@ -47,12 +47,12 @@ class _Driver:
             self.process.stdin.write(json.dumps(message).encode() + b"\n")
             self.process.stdin.flush()
 
-    def end(self, patience_s: float) -> None:
+    def end(self) -> None:
         assert self.process.stdin
         with suppress(OSError):
             self.process.stdin.close()
         try:
-            self.wait(patience_s)
+            self.wait(1)
         finally:
             self.process.kill()
             self.wait(1)
@@ -88,7 +88,7 @@ class _Driver:
 
 def list_devices() -> list[dict[str, Any]]:
     driver = _Driver(link=None)
-    driver.end(1)
+    driver.end()
     return list(driver.answer["devices"])
 
 
@@ -129,4 +129,4 @@ class SoundCard:
                 self._driver.send(None)
                 self._driver.wait(2)
         finally:
-            self._driver.end(0.3)
+            self._driver.end()

@@ -1,0 +1,126 @@
+"""The real sounddevice and PortAudio, on the virtual card."""
+
+import os
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+
+from pnacq.errors import InputError, RunError
+from pnacq.hw.audio import stream
+from pnacq.hw.audio.card import FLAGGED, HEARD, MARK_UNIT, MARKS, PLAYED
+from pnacq.hw.audio.link import PRESETS
+from pnacq.hw.audio.receiver import Receiver
+from pnacq.hw.audio.stream import SoundCard
+from pnacq.hw.audio.tape import Tape
+from pnacq.hw.audio.transmitter import Mix
+from tests.virtual_card import virtual_card
+
+CABLE = PRESETS["cable"]
+
+
+@pytest.fixture
+def server():
+    with virtual_card() as pid:
+        yield pid
+
+
+@pytest.fixture
+def card(server):
+    card = SoundCard(CABLE, 1)
+    yield card
+    card.close(at_once=True)
+
+
+def frames_of(card, seconds):
+    return np.concatenate([card.read() for _ in range(int(seconds * 48000 / 1024))])
+
+
+def test_devices_lists_the_card(server, cli):
+    (device,) = cli("devices", "--json").json["devices"]
+    assert (device["name"], device["sample_rate_hz"], device["default_input"]) == ("loopback", 48000, True)
+    assert "input, output" in cli("devices").out
+
+
+def test_the_delay_is_right_to_a_sample_at_the_cards_own_rate():
+    with virtual_card(44100):
+        card = SoundCard(CABLE, 1, input="LOOP", output="0")
+        try:
+            tape = Tape(card, CABLE)
+            found = Receiver(tape, 0.1).calibration
+        finally:
+            card.close(at_once=False)
+    assert card.sample_rate_hz == 44100
+    # This card is bit-exact, so the true delay is where the input equals the output.
+    delay, end = round(found.latency_s * 44100), tape.frames
+    assert found.latency_s * 44100 == pytest.approx(delay, abs=0.01)
+    assert tape.heard(end - 999, end).any()
+    assert np.array_equal(tape.heard(end - 999, end), tape.played(end - 999 - delay, end - delay))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"input": "usb"}, "no sound input matches 'usb': give --input a number from `pnacq devices`"),
+        ({"output": "7"}, "no sound output matches '7'"),
+        ({"sample_rate": 44100}, "cannot run at 44100 samples/s: use --sample-rate 48000"),
+    ],
+)
+def test_what_the_card_lacks_is_named(server, options, message):
+    with pytest.raises(InputError, match=message):
+        SoundCard(CABLE, 1, **options)
+
+
+def test_no_card(server, monkeypatch, cli):
+    monkeypatch.setenv("JACK_DEFAULT_SERVER", f"pnacq-never-started-{os.getpid()}")
+    assert "No sound card was found" in cli("devices").out
+    with pytest.raises(RunError, match=r"no default sound input.*--simulate"):
+        SoundCard(CABLE, 1)
+
+
+def test_missing_portaudio(tmp_path, monkeypatch, cli):
+    # The real sounddevice, on a machine whose linker finds no library.
+    (tmp_path / "sitecustomize.py").write_text("import ctypes.util as u; u.find_library = lambda name: None")
+    monkeypatch.syspath_prepend(tmp_path)
+    status, out, err = cli("devices")
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert "apt install libportaudio2" in err
+
+
+def test_an_input_that_is_unplugged_is_silent(card):
+    ports = subprocess.run(
+        ["jack_lsp", "-c", "loopback:capture_1"], capture_output=True, text=True, check=True
+    )
+    subprocess.run(["jack_disconnect", *ports.stdout.split()], check=True)
+    with pytest.raises(RunError, match="is silent"):
+        Receiver(Tape(card, CABLE), 0.1)
+
+
+def test_a_late_callback_is_flagged(card):
+    card.read()
+    card._driver.process.send_signal(signal.SIGSTOP)
+    time.sleep(0.5)
+    card._driver.process.send_signal(signal.SIGCONT)
+    assert np.any((frames_of(card, 1)[:, MARKS] / MARK_UNIT).astype(int) & FLAGGED)
+
+
+def test_sound_fades_out(card):
+    card.play(Mix(0, 0.1))
+    blocks = [frames_of(card, 0.8)]
+    card._driver.send(None)
+    with pytest.raises(RunError):
+        while True:
+            blocks.append(card.read())
+    played = np.concatenate(blocks)[:, PLAYED]
+    end = np.flatnonzero(played)[-1]
+    assert np.abs(played[end - 120 : end]).max() < 0.025 < 0.2 < np.abs(played[end - 4800 : end - 2400]).max()
+    assert not np.concatenate(blocks)[-1024:, HEARD].any()
+
+
+def test_a_frozen_server_cannot_hang_the_opening(server, monkeypatch):
+    monkeypatch.setattr(stream, "OPEN_S", 1.5)
+    os.kill(server, signal.SIGSTOP)
+    with pytest.raises(RunError, match="gave no answer"):
+        SoundCard(CABLE, 1)
