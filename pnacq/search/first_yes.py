@@ -93,6 +93,7 @@ def within(prior: Prior, alpha: float, beta: float, n: float, pd: float | None =
     return CutOff(p_correct, p_wrong, float(p_no_lock), float(on_true + on_wrong))
 
 
+@np.errstate(over="ignore", invalid="ignore")  # past 1e150 dwells the square overflows
 def time_moments(
     prior: Prior, alpha: float, beta: float, dwell_s: float, switch_s: float = 0.0, pd: float | None = None
 ) -> tuple[float, float]:
@@ -110,7 +111,7 @@ def time_moments(
         step_s = dwell_s + switch_s
         mean += step_s * later[sums.FIRST]
         square += step_s * (step_s * later[sums.SECOND] + 2 * (stay - 1) * dwell_s * later[sums.FIRST])
-    return float(dwell_s + mean), math.sqrt(max(square - mean**2, 0.0))
+    return float(dwell_s + mean), math.sqrt(max(square - mean**2, 0.0)) if square < math.inf else math.inf
 
 
 def schedule(prior: ArrayLike, alpha: float, beta: float, n: int, pd: float | None = None) -> Ints:

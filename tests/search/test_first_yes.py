@@ -116,6 +116,11 @@ def test_a_nearly_blind_detector_takes_the_continuous_limit(pd):
     assert third.mean_dwells == close(mean, 1e-8)
 
 
+def test_a_spread_too_large_for_a_float_is_infinite():
+    mean = first_yes.figures([3, 2, 1], 0, 1, 1e-200).mean_dwells
+    assert first_yes.time_moments([3, 2, 1], 0, 1, 1, 0, 1e-200) == (close(mean), math.inf)
+
+
 def test_the_coarse_prior_is_close_and_never_better():
     prior = first_yes.prepare(priors.gaussian(2**15, 2000))
     exact, coarse = first_yes.figures(prior, 1e-7, 0.2), first_yes.figures(prior.coarse, 1e-7, 0.2)
