@@ -1,7 +1,9 @@
 """From a recording's samples to complex baseband, by cutting a band out of their spectrum."""
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -88,10 +90,32 @@ def phasor(cycles_per_sample: float, count: int) -> Samples:
 
 def stretched(samples: Samples, extra: int) -> Samples:
     """The same signal over the same time, in `extra` more samples."""
-    if extra == 0:
-        return samples
-    half = min(samples.size, samples.size + extra) // 2
-    spectrum, band = fft.fft(samples, norm="forward"), np.zeros(samples.size + extra, np.complex64)
+    return stretcher(samples)(extra)
+
+
+def stretcher(samples: Samples) -> Callable[[int], Samples]:
+    """`stretched`, for many values of `extra`."""
+    spectrum = cache(lambda: fft.fft(samples, norm="forward"))
+    return lambda extra: _resampled(spectrum(), extra) if extra else samples
+
+
+def _resampled(spectrum: Samples, extra: int) -> Samples:
+    band = np.zeros(spectrum.size + extra, np.complex64)
+    half = min(spectrum.size, band.size) // 2
     band[:half], band[-half:] = spectrum[:half], spectrum[-half:]
-    result: Samples = fft.ifft(band, norm="forward", overwrite_x=True)
-    return result
+    return np.asarray(fft.ifft(band, norm="forward", overwrite_x=True))
+
+
+def without_tones(samples: Samples, bands: int) -> Samples:
+    """Cut out each of `bands` equal bands that is 10 dB above 95 % of them: spurs, hum, a whistle.
+
+    With a band for each line of a code's spectrum, the code itself never stands out that far.
+    """
+    spectrum = fft.fft(samples)
+    edges = np.unique(np.arange(bands) * samples.size // bands)
+    power = np.add.reduceat(np.abs(spectrum) ** 2, edges)
+    loud = power > 10 * np.quantile(power, 0.95)
+    if not loud.any():
+        return samples
+    spectrum[np.repeat(loud, np.diff(edges, append=samples.size))] = 0
+    return np.asarray(fft.ifft(spectrum, overwrite_x=True))

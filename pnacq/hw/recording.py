@@ -17,10 +17,23 @@ from pnacq.hw.datatypes import datatype
 from pnacq.hw.layout import ARCHIVE, DATA, META, Layout, raw_layout, sigmf_layout
 
 SOUND_SUFFIXES = (".wav", ".flac", ".rf64", ".w64", ".aif", ".aiff")
+# libsndfile's names for the number types that SigMF has too.
+SUBTYPES = {
+    "u8": "PCM_U8",
+    "i8": "PCM_S8",
+    "i16_le": "PCM_16",
+    "i32_le": "PCM_32",
+    "f32_le": "FLOAT",
+    "f64_le": "DOUBLE",
+}
 SIGMF_SUFFIXES = (META, DATA, ARCHIVE)
 MAX_SAMPLES = 2**26
-# Real samples at up to this rate are taken for sound, and all others for radio. Only defaults depend on it.
 MAX_AUDIO_RATE_HZ = 384_000
+
+
+def is_audio(is_complex: bool, rate_hz: float) -> bool:
+    """Whether such samples are taken for sound rather than radio, which sets the defaults."""
+    return not is_complex and rate_hz <= MAX_AUDIO_RATE_HZ
 
 
 @dataclass(frozen=True)
@@ -45,7 +58,7 @@ class Recording:
 
     @property
     def is_audio(self) -> bool:
-        return not self.is_complex and self.rate_hz <= MAX_AUDIO_RATE_HZ
+        return is_audio(self.is_complex, self.rate_hz)
 
     def part(self, start_s: float = 0.0, duration_s: float | None = None) -> range:
         """The samples of that time, as far as the file goes without a break."""
@@ -104,7 +117,7 @@ def open_recording(
         if not path.is_file():
             raise InputError(f"{path} is not a regular file")
         if path.suffix.lower() in SOUND_SUFFIXES:
-            recording = _open_sound(path, iq)
+            recording = _open_sound(path, iq or (format is not None and datatype(format).is_complex))
         elif iq:
             raise InputError(
                 "--iq is for WAV and FLAC: in other files a format that starts with c means I and Q"
@@ -142,7 +155,8 @@ def _open_sound(path: Path, iq: bool) -> Recording:
     about = soundfile.info(path)
     if iq and about.channels % 2:
         raise InputError(f"--iq needs two channels, and {path} has {about.channels}")
-    kind, frames = f"{about.format} {about.subtype}", partial(_sound_frames, path, iq)
+    names = {subtype: "rc"[iq] + number for number, subtype in SUBTYPES.items()}
+    kind, frames = names.get(about.subtype, about.subtype), partial(_sound_frames, path, iq)
     return Recording(
         path, kind, float(about.samplerate), about.frames, about.channels // (1 + iq), iq, frames
     )

@@ -3,16 +3,16 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pnacq.experiments.options.base import Options, option
+from pnacq.experiments.options.base import option
+from pnacq.experiments.options.modulation import MAX_HZ, CarrierOptions
 
 if TYPE_CHECKING:
     from pnacq.hw.recording import Recording
 
 GROUP = "Recording"
-MAX_HZ = 1e12
 
 
-class RecordingOptions(Options):
+class RecordingOptions(CarrierOptions):
     format: str | None = option(
         None, GROUP, "A raw file's samples, by SigMF's name: ri8, ci8, cu8, ci16_le, cf32_le and so on."
     )
@@ -23,20 +23,6 @@ class RecordingOptions(Options):
     iq: bool = option(False, GROUP, "A stereo WAV or FLAC holds I and Q.")
     start: float = option(0.0, GROUP, "Seconds to skip at the start of the file.", ge=0)
     duration: float | None = option(None, GROUP, "Seconds of the file to use.", gt=0)
-    carrier: float | None = option(
-        None,
-        GROUP,
-        "Where the signal's centre lies in the recording, in Hz. Default: 0, or 8000 in audio.",
-        ge=-MAX_HZ,
-        le=MAX_HZ,
-    )
-    chip_rate: float | None = option(
-        None,
-        GROUP,
-        "Chips a second, in Hz. Default: 1.023e6; 511e3 for glonass; 8000 in audio.",
-        ge=1e-3,
-        le=MAX_HZ,
-    )
 
     def open(self, path: Path) -> "Recording":
         from pnacq.hw.recording import open_recording

@@ -1,0 +1,60 @@
+"""How likely a peak is to be nothing, judged by the next highest values of its own surface.
+
+The law of white noise does not hold on real recordings. Other signals repeat with the code's period, so
+their cross-correlation does not average away. Both have a tail that falls at least exponentially, and
+both look the same at every timing. So the tail is measured at other timings, and extended to the peak.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pnacq.arrays import Floats
+
+MIN_CHIPS = 7
+TAIL_VALUES = 64
+# A peak may pass any of this many tests, so each has that share of the false alarms.
+TESTS = 4
+# From this length on, the half period that follows the peak is left to its echoes.
+LONG_CODE = 255
+# Another sender's cross-correlation is this much above its mean where the two codes' chips line up.
+ALIGNED = 1.5
+
+
+def chance_of_peak(profile: NDArray[np.float32], lag: int, floor: float, chips: int, rows: int) -> float:
+    """The expected number of timings that reach `profile[lag]` with no signal there.
+
+    `profile` is the highest energy of `rows` rows at each lag, and `floor` the usual energy of a cell.
+    """
+    # With the peak in the first chip, the others are those from `first` up to `last`.
+    guard = 2 if chips > 15 else 1
+    first, last = chips // 2 if chips >= LONG_CODE else 1 + guard, chips - guard
+    edges = np.arange(first, last + 1) * profile.size // chips
+    others = np.roll(profile, 1 - lag)[: edges[-1]].astype(float)
+    peak = float(profile[lag])
+    # One value a chip, so that they are nearly independent.
+    by_tail = chips * _tail_share(np.maximum.reduceat(others, edges[:-1]), peak, floor, rows)
+    # Few chips make a poor tail. At worst nothing averages away, and energy is exponential about its mean.
+    total = ALIGNED * float(others[edges[0] :].mean()) * (last - first)
+    by_mean = profile.size * (total / (total + peak)) ** (last - first) if peak else math.inf
+    return min(by_tail, by_mean)
+
+
+def _tail_share(values: Floats, peak: float, floor: float, rows: int) -> float:
+    """The chance that one more such value reaches `peak`.
+
+    In an exponential tail of scale s, the gaps between ranked values, each times its rank, are
+    independent exponentials of mean s (Rényi's representation). If m of them sum to S, the tail falls
+    over a height h by (1 + h/S)^-m, which allows for the error of estimating s.
+    """
+    ranked = np.sort(values)[::-1][: min(TAIL_VALUES, 2 + values.size // 2)]
+    # The very highest may be echoes, or a second sender.
+    rank = min(4, 1 + values.size // 16)
+    level, gaps = ranked[rank - 1], ranked.size - rank
+    if peak <= level:
+        return 1.0
+    total = np.sum(np.arange(rank, ranked.size) * -np.diff(ranked[rank - 1 :]))
+    # Without noise, a Gold code's sidelobes tie. No tail is taken to fall faster than a Gaussian's.
+    total = max(total, gaps * (level - floor) / (2 * math.log(rows * values.size / rank)))
+    return float(rank / values.size * (total / (total + peak - level)) ** gaps)

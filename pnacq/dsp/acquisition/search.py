@@ -1,0 +1,168 @@
+"""The whole search: strong signals first, each subtracted before the weaker ones are judged."""
+
+import math
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from pnacq.arrays import Floats
+from pnacq.dsp.acquisition.chance import LONG_CODE
+from pnacq.dsp.acquisition.coarse import Energies, Peak, batches, highest_peaks, look_spectra, row_energies
+from pnacq.dsp.acquisition.fine import (
+    Fit,
+    cancelling_taps,
+    fitted_signal,
+    refine,
+    refit,
+    timing_and_doppler,
+)
+from pnacq.dsp.acquisition.grid import Grid
+from pnacq.dsp.acquisition.retest import chance_after_refining
+from pnacq.dsp.baseband import Samples, stretched, without_tones
+from pnacq.dsp.codes import Chips
+
+# The other codes are searched again when subtraction would let them be seen this much weaker: 3 dB.
+WORTH_ANOTHER_PASS = 2.0
+
+
+class Signal(NamedTuple):
+    code: str
+    # When a code period starts, from the first sample. It may lie a little outside the first period.
+    start_s: float
+    doppler_hz: float
+    cn0_dbhz: float
+    # That a search of all the codes finds so clear a peak where there is no signal.
+    chance: float
+
+
+class Findings(NamedTuple):
+    # Strongest first.
+    signals: list[Signal]
+    # Each code's highest peak on the grid, before anything was subtracted.
+    peaks: dict[str, Peak]
+
+
+class Surface(NamedTuple):
+    """Energy over its median, with shape (Dopplers, timings). Each timing is the highest of a few."""
+
+    energies: Energies
+    doppler_hz: Floats
+    period_s: float
+
+
+def find_codes(
+    samples: Samples,
+    grid: Grid,
+    codes: Mapping[str, Chips],
+    false_alarm: float,
+    workers: int = 1,
+    advance: Callable[[float], None] = lambda share: None,
+) -> Findings:
+    """`samples` are at `grid.rate_hz`. `false_alarm` is for the whole search, over all of `codes`."""
+    replicas = {name: grid.replica(code) for name, code in codes.items()}
+    found: dict[str, tuple[Fit, float]] = {}
+    first_peaks: dict[str, Peak] = {}
+    samples = whole = without_tones(samples, grid.size)
+    pending, noise = list(codes), _noise(samples, grid)
+    pool = ThreadPoolExecutor(workers)
+    try:
+        while pending:
+            searched = [replicas[name] for name in pending]
+            heights = highest_peaks(samples, grid, searched, pool.map if workers > 1 else map, advance)
+            peaks = dict(zip(pending, heights, strict=True))
+            first_peaks = first_peaks or peaks
+            fits, explained = [], []
+            likely = [name for name in pending if peaks[name].chance < 1]
+            for name in sorted(likely, key=lambda name: -peaks[name].energy):
+                peak, replica = peaks[name], replicas[name]
+                fit, chance = refine(samples, grid, replica, peak), peak.chance * len(codes)
+                if fit.energy - peak.floor < (peak.energy - peak.floor) / 2 and chance <= false_alarm:
+                    # It went with a stronger signal, so it was that one's cross-correlation.
+                    explained.append(name)
+                    continue
+                rest = samples - fitted_signal(samples, grid, replica, fit)
+                if chance > false_alarm:
+                    chance = chance_after_refining(samples, rest, grid, replica, fit) * len(codes)
+                if chance <= false_alarm:
+                    samples = rest
+                    found[name] = fit, chance
+                    fits.append(fit)
+            if not fits:
+                break
+            before, noise = noise, _noise(samples, grid)
+            again = codes if _masking(fits, grid, before, noise) > WORTH_ANOTHER_PASS else explained
+            pending = [name for name in again if name not in found]
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if grid.chips < LONG_CODE and len(found) > 1:
+        samples = _fit_together(whole, grid, replicas, found)
+        noise = _noise(samples, grid)
+    # The taps that subtracted the signals took a share of the noise with them, about half a chip's each.
+    noise /= (1 - cancelling_taps(grid).size / 2 / (grid.chips * grid.periods)) ** len(found)
+    signals = [
+        Signal(
+            name, *timing_and_doppler(fit, grid, samples.size), _cn0(fit, grid, samples.size, noise), chance
+        )
+        for name, (fit, chance) in found.items()
+    ]
+    return Findings(sorted(signals, key=lambda signal: -signal.cn0_dbhz), first_peaks)
+
+
+def surface(samples: Samples, grid: Grid, code: Chips, stretch: int, timings: int = 512) -> Surface:
+    """One code's energy over the grid, at the code rate of one `stretch`."""
+    steady = stretched(without_tones(samples, grid.size), stretch)
+    spectra, replica = look_spectra(steady, grid, grid.looks(samples.size)), grid.replica(code)
+    rows = range(-grid.last_row, grid.last_row + 1)
+    edges = np.unique(np.arange(timings) * grid.size // timings)
+    pooled, medians = [], []
+    for batch in batches(rows, spectra):
+        energies = row_energies(spectra, replica, batch)
+        pooled.append(np.maximum.reduceat(energies, edges, axis=1))
+        medians.append(np.median(energies))
+    floor = np.float32(np.median(medians)) or np.float32(1)
+    return Surface(np.concatenate(pooled) / floor, np.array(rows, float) * grid.step_hz, grid.period_s)
+
+
+def _fit_together(
+    samples: Samples, grid: Grid, replicas: Mapping[str, Samples], found: dict[str, tuple[Fit, float]]
+) -> Samples:
+    """Short codes are alike enough to bias each other's fit, so fit each again without the others.
+
+    Updates `found`, and returns what is left of the samples.
+    """
+    signals: dict[str, Samples] = {}
+    for name in list(found) * 3:
+        samples = samples + signals.get(name, 0)
+        fit = refit(samples, grid, replicas[name], found[name][0])
+        found[name], signals[name] = (fit, found[name][1]), fitted_signal(samples, grid, replicas[name], fit)
+        samples = samples - signals[name]
+    return samples
+
+
+def _noise(samples: Samples, grid: Grid) -> float:
+    """The mean energy of one look over all timings: the power spectrum, weighted by the chip's."""
+    count = samples.size // grid.size
+    if count == 0:
+        return _noise(np.pad(samples, (0, grid.size - samples.size)), grid)
+    power = np.abs(fft.fft(samples[: count * grid.size].reshape(count, -1), norm="ortho")) ** 2
+    return float(np.average(power.mean(axis=0), weights=grid.pulse(grid.lines / grid.chips) ** 2))
+
+
+def _masking(fits: list[Fit], grid: Grid, before: float, after: float) -> float:
+    """By what factor these signals raised the least energy that another needs in order to be seen.
+
+    They raise the floor, and they leave a pattern on it that, unlike noise, more looks do not smooth.
+    A rectangular chip puts 2/3 of its energy, over the number of chips, on the floor.
+    """
+    pattern = sum((2 / 3 * fit.energy / grid.chips / before) ** 2 / fit.looks for fit in fits)
+    return before / after * math.sqrt(1 + pattern) if after else 0.0
+
+
+def _cn0(fit: Fit, grid: Grid, size: int, noise: float) -> float:
+    if noise == 0:
+        return math.inf
+    # A peak that stood out is above the floor; the bound only keeps the logarithm defined.
+    return 10 * math.log10(max(fit.energy / noise - fit.looks, 1.0) * grid.rate_hz / size)

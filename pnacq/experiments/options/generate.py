@@ -1,0 +1,47 @@
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from pnacq.experiments.options.base import Count, OneOrMore, option
+from pnacq.experiments.options.modulation import GROUP, MAX_HZ, ModulationOptions
+
+EACH = "Give it once, or once for each code."
+
+
+class GenerateOptions(ModulationOptions):
+    positional = ("file",)
+    paths = ("file",)
+
+    file: Path = option(
+        ..., "File", "The new file: .wav, .flac, .sigmf-meta, or any other name for raw samples."
+    )
+    cn0: Annotated[list[Annotated[float, Field(ge=-50, le=150)]] | None, OneOrMore] = option(
+        None, GROUP, f"C/N0 in dB-Hz. {EACH} Default: 45, or the preset's."
+    )
+    doppler: Annotated[list[float] | None, OneOrMore] = option(
+        None, GROUP, f"Doppler in Hz. {EACH} Default: 0."
+    )
+    start_sample: Annotated[list[Annotated[float, Field(ge=0, le=1e12)]] | None, OneOrMore] = option(
+        None, GROUP, f"A sample at which a code period begins. {EACH} Default: drawn from the seed."
+    )
+    bit_periods: Count | None = option(
+        None, GROUP, "Send random data, each bit this many code periods long. GPS has 20.", ge=1, le=10**9
+    )
+    no_noise: bool = option(False, GROUP, "Leave the noise out.")
+    seed: Count = option(0, GROUP, "Seed of the noise, data, phases and timings.", ge=0)
+    format: str | None = option(
+        None,
+        "File",
+        "The samples, by SigMF's name, such as ri8 or ci16_le. Default: cf32_le; ri16_le in WAV and FLAC.",
+    )
+    sample_rate: float | None = option(
+        None, "File", "Samples a second, in Hz. Default: 4e6; 48000 in WAV and FLAC.", ge=1, le=MAX_HZ
+    )
+    duration: float | None = option(
+        None,
+        "File",
+        "Seconds. Default: 0.1, or 5 in audio, and at least two periods. A preset's is rounded up to loop.",
+        gt=0,
+        le=1e9,
+    )

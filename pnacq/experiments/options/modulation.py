@@ -1,0 +1,47 @@
+"""What `generate` and `acquire` both need to know of a signal."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
+
+from pnacq.experiments.options.base import OneOrMore, Options, option
+
+GROUP = "Signal"
+MAX_HZ = 1e12
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+class CarrierOptions(Options):
+    carrier: float | None = option(
+        None,
+        GROUP,
+        "Where the signal's centre lies in the recording, in Hz. Default: 0, or 8000 in audio.",
+        ge=-MAX_HZ,
+        le=MAX_HZ,
+    )
+    chip_rate: float | None = option(
+        None,
+        GROUP,
+        "Chips a second, in Hz. Default: 1.023e6; 511e3 for glonass; 8000 in audio.",
+        ge=1e-3,
+        le=MAX_HZ,
+    )
+
+
+class ModulationOptions(CarrierOptions):
+    code: Annotated[list[str] | None, OneOrMore] = option(
+        None,
+        GROUP,
+        "A code, or a list or range such as gps:1-32. Default: gps:1 to generate, gps:1-32 to acquire, "
+        "and mseq:10 in audio.",
+    )
+    preset: Annotated[Literal["cable", "room"] | None, BeforeValidator(_lower)] = option(
+        None, GROUP, "The sound card's code, carrier, chip rate and pulse: cable or room."
+    )
+    pulse: Annotated[Literal["rect", "rrc"] | None, BeforeValidator(_lower)] = option(
+        None, GROUP, "A chip's shape: rect, or rrc (root raised cosine). Default: rect, or rrc in audio."
+    )
+    roll_off: float | None = option(None, GROUP, "The roll-off of rrc chips. Default: 0.25.", ge=0.05, le=1)

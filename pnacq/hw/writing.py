@@ -1,0 +1,86 @@
+"""Write samples as WAV, FLAC, SigMF or raw bytes, and never over an existing file."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pnacq.errors import InputError
+from pnacq.hw.datatypes import Datatype
+from pnacq.hw.layout import DATA, META
+from pnacq.hw.recording import SIGMF_SUFFIXES, SOUND_SUFFIXES, SUBTYPES
+
+MAX_BYTES = 4 * 10**9  # A WAV file holds no more.
+
+
+def files_of(path: Path) -> list[Path]:
+    """The files that make up a recording of this name. The first is the one to open."""
+    if path.suffix.lower() in SIGMF_SUFFIXES:
+        return [path.with_suffix(META), path.with_suffix(DATA)]
+    return [path]
+
+
+@contextmanager
+def new_files(paths: Sequence[Path]) -> Iterator[None]:
+    """Create all of `paths`, none of which may exist, and remove them again unless the work is finished."""
+    made = []
+    try:
+        for path in paths:
+            try:
+                path.touch(exist_ok=False)
+            except FileExistsError:
+                raise InputError(f"{path} exists, and is never overwritten: choose another name") from None
+            except OSError as error:
+                raise InputError(f"cannot write {path}: {error.strerror}") from None
+            made.append(path)
+        yield
+    except BaseException:
+        for path in made:
+            path.unlink(missing_ok=True)
+        raise
+
+
+def write_recording(
+    path: Path, kind: Datatype, rate_hz: float, pieces: Iterable[NDArray[Any]], about: str
+) -> None:
+    """Fill the `files_of(path)`. Full scale is 1. A sound file holds complex samples as two channels."""
+    if path.suffix.lower() in SOUND_SUFFIXES:
+        _write_sound(path, kind, rate_hz, pieces)
+        return
+    *meta, data = files_of(path)
+    digest = hashlib.sha512()
+    with data.open("wb") as file:
+        for encoded in map(kind.encode, pieces):
+            file.write(encoded)
+            if meta:
+                digest.update(encoded)
+    if meta:
+        facts = {"datatype": kind.name, "sample_rate": rate_hz, "version": "1.2.0", "recorder": "pnacq"}
+        facts |= {"description": about, "sha512": digest.hexdigest()}
+        whole = {f"core:{key}": value for key, value in facts.items()}
+        write_json(meta[0], {"global": whole, "captures": [{"core:sample_start": 0}], "annotations": []})
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    path.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def _write_sound(path: Path, kind: Datatype, rate_hz: float, pieces: Iterable[NDArray[Any]]) -> None:
+    import soundfile
+
+    container = path.suffix[1:].upper().replace("AIFF", "AIF").replace("AIF", "AIFF")
+    fitting = [number for number, subtype in SUBTYPES.items() if soundfile.check_format(container, subtype)]
+    if kind.name[1:] not in fitting:
+        names = ", ".join(kind.name[0] + number for number in fitting)
+        raise InputError(f"{container} cannot hold {kind.name}: use one of {names}")
+    if rate_hz % 1 or rate_hz > (655_350 if container == "FLAC" else 2**28):
+        raise InputError(f"{container} cannot state a rate of {rate_hz:.10g} Hz: write SigMF instead")
+    channels, subtype = 1 + kind.is_complex, SUBTYPES[kind.name[1:]]
+    with soundfile.SoundFile(path, "w", int(rate_hz), channels, subtype, format=container) as file:
+        for piece in pieces:
+            file.write(piece.view(np.float64).reshape(-1, channels))
