@@ -68,13 +68,13 @@ def to_baseband(samples: NDArray[Any], rate_hz: float, carrier_hz: float, new_ra
     width = min(size, new_size)
     low, high = centre - width // 2, centre + (width + 1) // 2
     if real and carrier_hz:
-        low, high = (
-            (max(low, 0), min(high, size // 2)) if carrier_hz > 0 else (max(low, -size // 2), min(high, 0))
-        )
-    band = np.zeros(new_size, np.complex64)
-    band[np.arange(low - centre, high - centre)] = fft.fft(levelled(samples), size)[
-        np.arange(low, high) % size
-    ]
+        if carrier_hz < 0:
+            return to_baseband(samples, rate_hz, -carrier_hz, new_rate_hz).conj()
+        low, high = max(low, 0), min(high, size // 2)
+        kept = fft.rfft(levelled(samples), size)[low:high]
+    else:
+        kept = np.roll(fft.fft(levelled(samples), size), -low)[:width]
+    band = np.roll(np.pad(kept, (0, new_size - kept.size)), low - centre)
     result: Samples = fft.ifft(band, overwrite_x=True)[: max(1, round(samples.size * ratio))]
     result *= phasor(-(carrier_hz / rate_hz * size - centre) / new_size, result.size) * (new_size / size)
     return result

@@ -230,9 +230,10 @@ def test_data_bits_cost_nothing(search):
 
 
 def test_longer_coherent_sums_find_a_weaker_signal(search):
-    samples = signal(2e6, 0.04, start=600, doppler=333, cn0=30) + noise(2e6, 0.04)
-    assert names(search(samples, 2e6, code="gps:7")) == []
-    assert_near(*search(samples, 2e6, code="gps:7", coherent=0.04).detections, 600, 333, 30, 2e6, hertz=20)
+    samples = signal(2e6, 0.1, start=600, doppler=333, cn0=27) + noise(2e6, 0.1)
+    options = {"code": "gps:7", "doppler": 1000}
+    assert names(search(samples, 2e6, **options)) == []
+    assert_near(*search(samples, 2e6, coherent=0.05, **options).detections, 600, 333, 27, 2e6, hertz=20)
 
 
 def test_a_later_part_counts_samples_from_the_start_of_the_file(search):

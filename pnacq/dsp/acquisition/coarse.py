@@ -15,7 +15,7 @@ Energies = NDArray[np.float32]
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 # Samples in one batch of transforms: enough to hide Python's overhead, and few enough to stay in the cache.
-BATCH = 2**16
+BATCH = 100_000
 
 
 class Peak(NamedTuple):
@@ -52,10 +52,10 @@ def look_spectra(samples: Samples, grid: Grid, looks: int) -> Samples:
 def row_energies(spectra: Samples, replica: Samples, rows: Sequence[int]) -> Energies:
     """Shape (rows, size): the looks' summed energy at each lag."""
     residues, looks, size = spectra.shape
-    matched, total = replica.conj(), np.zeros((len(rows), 2 * size), np.float32)
+    twice, total = np.concatenate([replica, replica]).conj(), np.zeros((len(rows), 2 * size), np.float32)
     step = -(-looks // -(-looks * size * len(rows) // BATCH))
     # To move the replica up in place of the signal down changes only the phase.
-    moved = [np.roll(matched, row // residues) for row in rows]
+    moved = [twice[-(row // residues) % size :][:size] for row in rows]
     for first in range(0, looks, step):
         product = np.empty((len(rows), min(step, looks - first), size), np.complex64)
         for index, row in enumerate(rows):
@@ -81,7 +81,7 @@ def highest_peaks(
     layers = grid.rows_by_stretch(samples.size)
     row_count = sum(map(len, layers.values()))
     stretch_by, looks = stretcher(samples), grid.looks(samples.size)
-    best: dict[int, tuple[int, _Slice]] = {}
+    peaks: dict[int, Peak] = {}
     for stretch, rows in layers.items():
         spectra = look_spectra(stretch_by(stretch), grid, looks)
         # A few codes cannot keep the cores busy, so their rows are shared out too.
@@ -89,18 +89,18 @@ def highest_peaks(
         tasks = [(spectra, replica, rows[part::parts]) for replica in replicas for part in range(parts)]
         slices = mapper(_search_rows, tasks)
         for index in range(len(replicas)):
-            found = _joined(next(slices) for _ in range(parts))
-            if index not in best or found.energies.max() > best[index][1].energies.max():
-                best[index] = stretch, found
+            profile, row, energies = _joined(next(slices) for _ in range(parts))
+            lag = int(energies.argmax())
+            if index not in peaks or energies[lag] > peaks[index].energy:
+                floor = float(np.median(energies))
+                # All rows give the sharper test, but a short code fills the others with its own sidelobes.
+                among_all = chance_of_peak(profile, lag, floor, grid.chips, len(rows)) * len(layers)
+                in_its_row = chance_of_peak(energies, lag, floor, grid.chips, 1) * row_count
+                peaks[index] = Peak(
+                    float(energies[lag]), floor, TESTS * min(among_all, in_its_row), stretch, row, lag
+                )
             advance(len(rows) / row_count / len(replicas))
-    peaks = []
-    for stretch, (profile, row, energies) in best.values():
-        lag, floor = int(energies.argmax()), float(np.median(energies))
-        # All rows give the sharper test, but a short code fills the others with its own sidelobes.
-        among_all = chance_of_peak(profile, lag, floor, grid.chips, len(layers[stretch])) * len(layers)
-        in_its_row = chance_of_peak(energies, lag, floor, grid.chips, 1) * row_count
-        peaks.append(Peak(float(energies[lag]), floor, TESTS * min(among_all, in_its_row), stretch, row, lag))
-    return peaks
+    return list(peaks.values())
 
 
 def _search_rows(task: tuple[Samples, Samples, Sequence[int]]) -> _Slice:

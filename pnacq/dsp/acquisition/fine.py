@@ -89,14 +89,15 @@ def fitted_signal(samples: Samples, grid: Grid, replica: Samples, fit: Fit) -> S
     lag = round(fit.lag)
     looks = _Looks.of(stretched(samples, fit.stretch), lag, grid.look_size)
     templates = _templates(grid, replica, fit.lag - lag + cancelling_taps(grid), fit.frequency)
-    sums, model = looks.correlate(templates), np.zeros_like(looks.rows)
+    sums = looks.correlate(templates)
     weights = np.einsum("ts,ls->lt", _inverse_gram(templates), sums)
     end = looks.lead + samples.size + fit.stretch
-    for row in {0, len(model) - 1}:
+    for row in {0, len(sums) - 1}:
         held = slice(max(0, looks.lead - row * grid.look_size), end - row * grid.look_size)
         weights[row] = _inverse_gram(templates[:, held]) @ sums[row]
-    for tap, template in enumerate(templates):
-        model += weights[:, tap, None] * template
+    # In real numbers, for which einsum is quick: (a + jb) t = a t + b (jt).
+    both = np.stack([templates, 1j * templates], axis=1).view(np.float32).reshape(2 * len(templates), -1)
+    model = np.einsum("lt,ts->ls", np.ascontiguousarray(weights).view(np.float32), both).view(np.complex64)
     return stretched(model.ravel()[looks.lead : end], -fit.stretch)
 
 
@@ -107,9 +108,9 @@ def cancelling_taps(grid: Grid) -> Floats:
 
 
 def _inverse_gram(templates: Samples) -> Samples:
-    return np.linalg.pinv(np.vecdot(templates[:, None], templates), rtol=1e-4, hermitian=True).astype(
-        np.complex64
-    )
+    """With a little added to the diagonal, since a sliver of a look cannot tell its taps apart."""
+    gram = np.vecdot(templates[:, None], templates)
+    return np.linalg.inv(gram + (1e-5 * gram.trace() + 1e-12) * np.eye(len(gram))).astype(np.complex64)
 
 
 def _gains(grid: Grid, fit: Fit, size: int) -> list[float]:

@@ -1,5 +1,7 @@
 """Codes built from m-sequences, and Barker's. A product of chips is an exclusive or of bits."""
 
+from functools import cache
+
 import numpy as np
 
 from pnacq.dsp.codes.register import MAX_DEGREE, Chips, m_sequence
@@ -85,7 +87,13 @@ def gps_ca(prn: int) -> Chips:
     """The 1023 chips of a GPS C/A code."""
     if not 1 <= prn <= len(GPS_DELAYS):
         raise InputError(f"a GPS PRN is 1 to {len(GPS_DELAYS)}, not {prn}")
-    return m_sequence(10, GPS_G1) * _advance(m_sequence(10, GPS_G2), -GPS_DELAYS[prn - 1])
+    g1, g2 = _gps_registers()
+    return g1 * _advance(g2, -GPS_DELAYS[prn - 1])
+
+
+@cache
+def _gps_registers() -> tuple[Chips, Chips]:
+    return m_sequence(10, GPS_G1), m_sequence(10, GPS_G2)
 
 
 def glonass() -> Chips:
