@@ -1,6 +1,7 @@
 """Run a command, and turn each failure into one line and an exit status."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -17,6 +18,8 @@ SUMMARY = "How long a spread-spectrum receiver takes to find its PN code: exact,
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # The matrices here are small: a pool of BLAS threads would only get in the workers' way.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         _app(words[0] if words else "")(words, print_error=False, exit_on_error=False)

@@ -30,10 +30,11 @@ _SPOILT = re.compile(
 _TOTAL = re.compile(r"\W*(total|sum)\b", re.IGNORECASE)
 
 
-def read_prior(path: str | Path) -> Floats:
+def read_prior(path: str | Path, *, normalise: bool = True) -> Floats:
     """The file's weights as probabilities, in order of cell number if it has such a column."""
     try:
-        return normalised(_weights(_lines(Path(path))))
+        weights = _weights(_lines(Path(path)))
+        return normalised(weights) if normalise else weights
     except RowError as error:
         raise InputError(f"{path}, {error}") from None
     except (InputError, csv.Error) as error:

@@ -1,0 +1,39 @@
+"""ln I0, the heart of noncoherent evidence, in a form that compiles."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from pnacq.arrays import Floats
+from pnacq.kernel import kernel
+
+LIMIT, NODES_A_UNIT = 32, 64
+
+
+def log_i0_array(x: Floats) -> Floats:
+    return np.asarray(x + np.log(special.i0e(x)))
+
+
+def _taylor_terms() -> Floats:
+    x = np.arange(LIMIT * NODES_A_UNIT + 1) / NODES_A_UNIT
+    slope = special.i1e(x) / special.i0e(x)
+    curvature = 1 - np.divide(slope, x, out=np.full_like(x, 0.5), where=x > 0) - slope**2
+    return np.column_stack([log_i0_array(x), slope, curvature / 2])
+
+
+_TERMS = _taylor_terms()
+
+
+@kernel
+def log_i0(x: float) -> float:
+    """ln I0(x) for x >= 0, to 1e-7: a parabola through the nearest node, or the asymptotic series.
+
+    >>> round(log_i0(1.0), 6)
+    0.235914
+    """
+    if x < LIMIT:
+        node = int(x * NODES_A_UNIT + 0.5)
+        step = x - node / NODES_A_UNIT
+        return float(_TERMS[node, 0] + step * (_TERMS[node, 1] + step * _TERMS[node, 2]))
+    return x - 0.5 * math.log(2 * math.pi * x) + (1 / 8 + (1 / 16 + 25 / 384 / x) / x) / x

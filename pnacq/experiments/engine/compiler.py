@@ -1,0 +1,82 @@
+"""Compile the policies, detectors and front ends, from the source that SimPy interprets."""
+
+import hashlib
+import inspect
+import threading
+import types
+from collections.abc import Callable, Iterator
+from functools import cache, wraps
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.extending import overload_method, register_jitable
+
+import pnacq
+from pnacq.kernel import KERNELS
+
+# Counting references to the tuples' arrays would cost more than the dwell itself.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "forceinline": True}
+
+_lock = threading.Lock()
+_exposed: set[object] = set()
+_compiled: dict[tuple[object, ...], Callable[..., Any]] = {}
+
+
+def compiled(function: Callable[..., Any], parts: tuple[Any, ...]) -> Callable[..., Any]:
+    """`function` compiled for this nest of NamedTuples. It releases the GIL."""
+    classes = tuple(type(part) for part in _tuples_in(parts))
+    with _lock:
+        if (function, classes) not in _compiled:
+            _expose(classes)
+            # Numba's cache sees only the function's own file, and two processes can mix up the entries
+            # of one function. A name made of all the source and the classes avoids both.
+            names = " ".join(kind.__qualname__ for kind in classes)
+            twin = types.FunctionType(function.__code__, function.__globals__)
+            twin.__qualname__ = f"{function.__name__}_{_digest(_source_digest() + names)}"
+            ours = all(kind.__module__.partition(".")[0] in ("pnacq", "builtins") for kind in classes)
+            _compiled[function, classes] = numba.njit(twin, cache=ours, nogil=True, **OPTIONS)
+        return _compiled[function, classes]
+
+
+def _tuples_in(part: object) -> Iterator[tuple[Any, ...]]:
+    if isinstance(part, tuple):
+        yield part
+        for member in part:
+            yield from _tuples_in(member)
+
+
+def _expose(classes: tuple[type, ...]) -> None:
+    for function in set(KERNELS) - _exposed:
+        register_jitable(**OPTIONS)(function)
+        _exposed.add(function)
+    for kind in classes:
+        for name, method in inspect.getmembers(kind, inspect.isfunction):
+            if not name.startswith("_") and name not in _exposed:
+                _expose_method(name, method)
+                _exposed.add(name)
+
+
+def _expose_method(name: str, example: Callable[..., Any]) -> None:
+    """Let compiled code call any NamedTuple's method of this name. All take the same arguments."""
+
+    @wraps(example)
+    def pick(self: Any, *arguments: Any) -> Any:
+        return getattr(self.instance_class, name, None)
+
+    overload_method(numba.types.BaseNamedTuple, name, jit_options=OPTIONS, strict=False)(pick)
+
+
+@cache
+def _source_digest() -> str:
+    package = Path(pnacq.__file__).parent
+    folders = ("dsp", "search", "hw/simulated", "experiments/engine")
+    files = [
+        package / "hw/front_end.py",
+        *(file for name in folders for file in (package / name).rglob("*.py")),
+    ]
+    return _digest("".join(file.read_text(encoding="utf-8") for file in sorted(files)))
+
+
+def _digest(source: str) -> str:
+    return hashlib.sha256(source.encode()).hexdigest()[:16]

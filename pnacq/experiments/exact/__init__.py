@@ -1,0 +1,1 @@
+"""Figures by calculation, for every policy that allows it."""

@@ -1,0 +1,189 @@
+"""A design's figures, over all that nature may do."""
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pnacq.errors import InputError
+from pnacq.experiments.design import Design
+from pnacq.experiments.exact import searches
+from pnacq.experiments.exact.searches import NoExactFigures, Outcome, Rules
+from pnacq.experiments.exact.visits import Case, cases, wrong_answer, wrong_visit
+from pnacq.search.shortlist_exact import one_pass
+
+MAX_PASSES = 10_000
+
+
+class Figures(NamedTuple):
+    p_correct: float
+    p_wrong: float
+    mean_dwells: float
+    mean_air_s: float
+    mean_time_s: float
+    std_time_s: float
+
+
+def obstacle(design: Design) -> str | None:
+    """What rules out even an approximate calculation."""
+    scenario, given = design.scenario, design.scenario.options
+    if design.kind.search not in ("first-yes", "serial", "shortlist"):
+        return f"the policy {design.policy}"
+    if "span" in design.parameters:
+        return "a coherent sum of limited span"
+    spread_out = scenario.timing_offset != 0 or scenario.cells_per_chip > 1 or given.doppler or given.echo
+    if "upper" in design.parameters and (spread_out or given.fading):
+        return "an SPRT on a signal that fades, or lies in several cells"
+    return None
+
+
+def approximation(design: Design) -> str | None:
+    """What makes the calculation less than exact."""
+    scenario, given = design.scenario, design.scenario.options
+    if scenario.impaired:
+        steady = scenario.but(frequency_offset=None)
+        if steady.impaired or design.kind.evidence == "visit":
+            return "the impairments"
+    if design.correlators > 1:
+        return "the bank of correlators"
+    if design.sidelobe_rise > 1:
+        return "the code's sidelobes, which are taken as noise"
+    if "passes" in design.parameters and design.kind.search == "shortlist":
+        return "the limit on passes"
+    if given.p_present < 1 and (
+        given.penalty is not None or given.switch_time or scenario.cell_alpha is not None
+    ):
+        return "the search without a signal"
+    return None
+
+
+class Analysis:
+    """The calculations for one design, which share the work on its visits."""
+
+    def __init__(self, design: Design) -> None:
+        if reason := obstacle(design):
+            raise NoExactFigures(reason)
+        self.design, self.given = design, design.scenario.options
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        return cases(self.design)
+
+    @cached_property
+    def empty(self) -> Case:
+        visit = wrong_visit(self.design, 0.0)
+        return Case(visit, visit, 1.0)
+
+    def with_signal(self, rules: Rules) -> Outcome:
+        if self.design.kind.search == "shortlist":
+            outcomes = [
+                searches.shortlist(self.design, each, rules) for each in self.design.scenario.strengths
+            ]
+        else:
+            outcomes = [searches.serial(self.design, case, rules) for case in self.cases]
+        return Outcome(*map(float, np.mean(outcomes, axis=0)))
+
+    def without_signal(self, passes: int | None) -> Outcome:
+        """Up to the last pass or, to within one visit, the deadline."""
+        design, deadline = self.design, self.given.deadline or math.inf
+
+        def outcome(count: float) -> Outcome:
+            if design.kind.search == "shortlist":
+                return searches.shortlist(design, 0.0, Rules(count))
+            return searches.serial_without_signal(design, self.empty, count)
+
+        rounds = design.kind.search == "shortlist"
+        limit = math.inf if passes is None else passes if rounds else design.patience(passes)
+        return outcome(min(limit, deadline / outcome(1).time_s))
+
+    def passes_for(self, miss: float) -> int:
+        """The fewest passes that leave a signal unfound with no more than this chance."""
+        design = self.design
+        if design.kind.search == "shortlist":
+            chances = []
+            for strength in design.scenario.strengths:
+                alpha, pd = wrong_answer(design, strength)[0], searches.shortlist_detection(design, strength)
+                found = one_pass(
+                    design.cells, design.parameters["capacity"], alpha[0], pd[0], alpha[1], pd[1]
+                )
+                chances.append(1 - found.p_correct)
+            leave, weights = np.array(chances), design.prior[design.scan_order]
+        else:
+            leave = np.array([case.true.leave[0] for case in self.cases])
+            weights = design.prior if leave.shape[1] > 1 else np.ones(1)
+        low, high = 0, MAX_PASSES
+        while high - low > 1:
+            middle = min((low + high) // 2, 2 * low + 4)
+            low, high = (low, middle) if np.mean(leave**middle @ weights) <= miss else (middle, high)
+        return high
+
+    def passes(self, success: float) -> int | None:
+        """The design's own or, if nothing else ends a search without a signal, enough for `success`."""
+        if "passes" in self.design.parameters:
+            return int(self.design.parameters["passes"])
+        needed = self.given.p_present < 1 and self.given.deadline is None
+        return self.passes_for((1 - success) / 2) if needed else None
+
+    def risk(self, success: float) -> float:
+        """What must not exceed 1 - `success`, with a signal and, if there may be none, without.
+
+        Where the search may give up, half of that allowance is kept for missing the signal.
+        """
+        p_wrong = self.with_signal(Rules()).p_wrong
+        if self.given.p_present == 1:
+            return p_wrong
+        passes = self.passes(success)
+        shared = p_wrong if passes is None else min(2 * p_wrong, (1 + p_wrong) / 2)
+        return max(shared, self.without_signal(passes).p_wrong)
+
+    def cost(self, success: float) -> float:
+        """The mean time, quickly: as if neither a deadline nor a last pass cut off a signal."""
+        present = self.given.p_present
+        time = self.with_signal(Rules(penalty=self.given.penalty)).time_s
+        if present == 1:
+            return time
+        return present * time + (1 - present) * self.without_signal(self.passes(success)).time_s
+
+    def figures(self) -> Figures:
+        design, given = self.design, self.given
+        passes = design.parameters.get("passes")
+        visits = math.inf if passes is None else design.patience(passes)
+        by_deadline = self._dwells_by_deadline()
+        late = by_deadline < visits
+        found = self.with_signal(Rules(min(visits, by_deadline), given.penalty, spread=not late))
+        p_correct, mixed = found.p_right, found
+        if given.p_present < 1:
+            absent = self.without_signal(passes)
+            if late:
+                absent = searches.serial_without_signal(design, self.empty, by_deadline)
+            if given.penalty is not None:
+                raise NoExactFigures("a penalty when the signal may be absent")
+            mixed = Outcome(
+                *map(float, np.average([found, absent], 0, [given.p_present, 1 - given.p_present]))
+            )
+            p_correct = mixed.p_right + (0 if late else (1 - given.p_present) * (1 - absent.p_wrong))
+        cut_short = 0.0
+        if late and given.deadline:
+            # The deadline falls inside a dwell, which is on the air until then.
+            cut_short = (1 - mixed.p_right - mixed.p_wrong) * (
+                given.deadline - by_deadline * design.dwell_seconds[0]
+            )
+        deviation = math.sqrt(max(mixed.time_square - mixed.time_s**2, 0))
+        times = mixed.air_s + cut_short, mixed.time_s + cut_short
+        return Figures(min(p_correct, 1.0), mixed.p_wrong, mixed.dwells, *times, deviation)
+
+    def _dwells_by_deadline(self) -> float:
+        design, given = self.design, self.given
+        if given.deadline is None:
+            return math.inf
+        one_dwell = design.policy in ("first-yes", "single-dwell")
+        if not one_dwell or given.switch_time or given.penalty is not None or design.correlators > 1:
+            raise NoExactFigures("a deadline, unless every visit takes the same time")
+        if given.deadline < design.dwell_seconds[0]:
+            raise InputError(f"the deadline is shorter than one dwell of {design.dwell_seconds[0]:.3g} s")
+        dwells = math.floor(given.deadline / design.dwell_seconds[0] + 1e-7)
+        far_off = (
+            given.p_present == 1 and dwells > 100 * self.with_signal(Rules()).dwells + 100 * design.cells
+        )
+        return math.inf if far_off else dwells

@@ -1,0 +1,172 @@
+"""A whole search, given what its visits do."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pnacq.dsp import detector
+from pnacq.experiments.design import Design
+from pnacq.experiments.exact.visits import Case, neighbourhood, true_answers, wrong_answer
+from pnacq.search import first_yes, orders
+from pnacq.search.serial_exact import Traffic, time_deviation, traffic
+from pnacq.search.shortlist_exact import one_pass, shortlist_figures
+from pnacq.search.visits import penalised
+
+MAX_VISITS = 2**24
+# When the true cell and a wrong one say yes in the same dwell, the wrong one is rarely the stronger.
+WRONG_WINS_TIE = 0.15
+
+
+class NoExactFigures(Exception):
+    """The message says what stands in the way."""
+
+
+class Outcome(NamedTuple):
+    p_right: float
+    p_wrong: float
+    dwells: float
+    air_s: float
+    time_s: float
+    time_square: float = math.nan
+
+
+class Rules(NamedTuple):
+    visits: float = math.inf  # after which the search ends
+    penalty: float | None = None
+    spread: bool = False  # work out the second moment of the time too
+
+
+def serial(design: Design, case: Case, rules: Rules) -> Outcome:
+    """Any order and test. The first-yes search is the single dwell in Smith's order."""
+    switch = design.scenario.options.switch_time
+    true, wrong = case.true, case.wrong
+    if rules.penalty is not None:
+        wrong = penalised(wrong, rules.penalty)
+    alike = wrong.accept.shape[1] == true.accept.shape[1] == 1
+    alpha, beta, pd = wrong.accept[0, 0], true.leave[0, 0], true.accept[0, 0]
+    scenario, first = design.scenario, design.kind.search == "first-yes"
+    straight = scenario.flat if first else design.parameters["order"] == "straight"
+    informed = alike and pd > alpha and scenario.options.true_prior is None
+    square = math.nan
+
+    if first and informed and rules.penalty is None and _as_designed(design) and math.isinf(rules.visits):
+        figures = first_yes.figures(scenario.sorted_prior, alpha, beta, pd)
+        flow = _split(figures, alpha, pd)
+        if switch or rules.spread:
+            dwell = design.dwell_seconds[0]
+            mean, deviation = first_yes.time_moments(scenario.sorted_prior, alpha, beta, dwell, switch, pd)
+            flow = flow._replace(switches=(mean - dwell * figures.mean_dwells) / switch if switch else 0.0)
+            square = mean**2 + deviation**2
+    elif straight and scenario.flat and informed and math.isinf(rules.visits) and not rules.spread:
+        flow = _split(first_yes.uniform_figures(design.cells, alpha, beta, pd), alpha, pd)
+        flow = flow._replace(switches=flow.true + flow.wrong - 1 if design.cells > 1 else 0.0)
+    else:
+        order = _order(design, case, rules)
+        flow = traffic(order, design.true_prior, wrong.leave[0], true.leave[0])
+        if rules.spread:
+            mean = np.sum(flow.true * true.seconds + flow.wrong * wrong.seconds) + switch * flow.switches
+            square = mean**2 + time_deviation(order, design.true_prior, wrong, true, switch, mean) ** 2
+
+    def total(of_true: object, of_wrong: object) -> float:
+        return float(np.sum(flow.true * of_true + np.maximum(flow.wrong, 0) * of_wrong))
+
+    bank, locks = design.correlators, total(true.accept[0], 0)
+    p_wrong = total(0, wrong.accept[0]) + locks * case.stray
+    # Roughly: a bank pays for a miss in shares, and goes on testing wrong cells during the last visit.
+    true_seconds = true.accept[1] + true.leave[1] / bank
+    if bank > 1:
+        counts = "m" in design.parameters or "a" in design.parameters or "upper" in design.parameters
+        extra = np.mean(true.dwells) / np.mean(wrong.dwells) if counts else WRONG_WINS_TIE - 0.5
+        p_wrong = max(p_wrong + (bank - 1) * extra * alpha * locks, p_wrong * WRONG_WINS_TIE)
+    return Outcome(
+        locks * (1 - case.stray),
+        p_wrong,
+        total(true.dwells, wrong.dwells / bank),
+        total(true_seconds, case.wrong.seconds),
+        total(true_seconds, wrong.seconds) + switch * float(flow.switches) / bank,
+        square,
+    )
+
+
+def _as_designed(design: Design) -> bool:
+    """Whether the detector is the one for which Smith's order was made."""
+    scenario = design.scenario
+    return design.correlators == 1 and not scenario.impaired and np.array_equal(scenario.strengths, [1])
+
+
+def _split(figures: first_yes.Figures, alpha: float, pd: float) -> Traffic:
+    true = figures.p_correct / pd
+    return Traffic(true, figures.p_wrong / alpha if alpha else figures.mean_dwells - true, 0.0, 0.0)
+
+
+def _order(design: Design, case: Case, rules: Rules) -> orders.Order:
+    scenario = design.scenario
+    if design.kind.search == "serial" or (scenario.flat and no_llr(design).size == 1):
+        if math.isinf(rules.visits):
+            return design.order
+        if rules.visits > MAX_VISITS:
+            raise NoExactFigures(f"a search that is cut off after more than {MAX_VISITS} visits")
+        return design.order.cut(int(rules.visits))
+    # List Smith's order until the chance of being still on it is negligible.
+    fall = np.broadcast_to(no_llr(design), design.cells)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        behind = np.log(design.prior.max() / design.prior)
+        needed = np.log(1e-16 / design.true_prior) / np.log(np.maximum(case.true.leave[0], 1e-300))
+        depth = np.max((behind - needed * fall)[design.true_prior > 1e-16])
+        if math.isfinite(rules.visits):
+            depth = min(depth, rules.visits * -fall.min())
+        if not np.sum(np.maximum(depth - behind, 0) / -fall) < MAX_VISITS:
+            raise NoExactFigures("a first-yes search that is so far from what it was designed for")
+    order = orders.likeliest_first(design.prior, fall, depth)
+    return order.cut(int(rules.visits)) if rules.visits < order.loop else order
+
+
+def no_llr(design: Design) -> np.ndarray:
+    """What the receiver takes a no of the first stage to be worth, in all cells or in each."""
+    stage, thresholds = design.stages[0], design.thresholds[:, 0]
+    beta = detector.miss(design.expected_d(stage) * design.cell_gain, thresholds, stage.looks)
+    return np.asarray(
+        np.log(np.maximum(beta, 1e-300)) - np.log1p(-detector.false_alarm(thresholds, stage.looks))
+    )
+
+
+def serial_without_signal(design: Design, empty: Case, visits: float) -> Outcome:
+    """Every visit is to an empty cell."""
+    accept = float(np.mean(empty.wrong.accept[0]))
+    p_wrong = first_yes.false_lock(accept, visits)
+    made = p_wrong / accept if accept else visits
+    air = made * float(np.mean(empty.wrong.seconds))
+    switches = design.scenario.options.switch_time * max(made / design.correlators - 1, 0)
+    return Outcome(
+        0.0, p_wrong, made * float(np.mean(empty.wrong.dwells)) / design.correlators, air, air + switches
+    )
+
+
+def shortlist(design: Design, strength: float, rules: Rules) -> Outcome:
+    """Rounds without end. With a strength of 0 there is no signal, and `rules.visits` counts rounds."""
+    capacity, (alpha, alpha2) = design.parameters["capacity"], wrong_answer(design, strength)[0]
+    pd, pd2 = shortlist_detection(design, strength)
+    if strength:
+        stops = alpha2 if rules.penalty is None else 0.0
+        found = shortlist_figures(design.true_prior[design.scan_order], capacity, alpha, pd, stops, pd2)
+        p_right, p_wrong, scans, checks = found[:4]
+    else:
+        each = [float(np.mean(field)) for field in one_pass(design.cells, capacity, alpha, pd, alpha2, pd2)]
+        lock = each[0] + each[1]
+        p_right, p_wrong = 0.0, first_yes.false_lock(lock, rules.visits)
+        scans, checks = (count * p_wrong / lock for count in each[2:4])
+    penalties = (rules.penalty or 0.0) * alpha2 * (checks - p_right / pd2)
+    switches = found.mean_switches if strength else scans + checks - 1
+    bank = design.correlators
+    scans, checks = scans / bank, max(checks / min(bank, capacity), min(checks, 1))
+    air = float(design.dwell_seconds @ [scans, checks])
+    time = air + design.scenario.options.switch_time * switches / bank + penalties
+    return Outcome(p_right, p_wrong, scans + checks, air, time)
+
+
+def shortlist_detection(design: Design, strength: float) -> tuple[float, float]:
+    """Of the scan and of the verification. With impairments, in the best cell."""
+    amplitude = neighbourhood(design).amplitude.max(1) if design.scenario.impaired else np.ones((1, 1))
+    scan, check = true_answers(design, strength * amplitude)[0].mean(0)
+    return scan, check

@@ -1,0 +1,158 @@
+"""What a visit does under a design: to an empty cell, to a wrong one, and to those near the signal."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pnacq.arrays import Bools, Floats
+from pnacq.dsp import detector
+from pnacq.experiments.design import Design
+from pnacq.experiments.exact import wald
+from pnacq.search.cell_tests import Automaton
+from pnacq.search.visits import Visit, automaton_visit
+
+TIMING_NODES, FREQUENCY_NODES, FADING_NODES = 16, 4, 24
+
+
+class Case(NamedTuple):
+    """One of the equally likely states of nature that last for a whole search."""
+
+    wrong: Visit
+    true: Visit  # to all the cells near the signal, taken as one
+    stray: float  # the share of its accepts that are not a right lock
+
+
+class Neighbourhood(NamedTuple):
+    """The cells that hold signal, in the order of a sweep, for each place of the signal among them."""
+
+    amplitude: Floats  # [place, cell, stage], over the stage's d
+    right: Bools  # [place, cell]
+
+
+def neighbourhood(design: Design) -> Neighbourhood:
+    scenario, given = design.scenario, design.scenario.options
+    per_chip, offset = scenario.cells_per_chip, scenario.timing_offset
+    offsets = _nodes(TIMING_NODES) / per_chip if offset is None else np.array([offset])
+    delays = np.array([0.0, *(delay for delay, _ in given.echo)])
+    powers = np.array([1.0, *(10 ** (power / 10) for _, power in given.echo)])
+    nearby = np.unique(np.round(delays * per_chip)[:, None] + np.arange(-per_chip, per_chip + 1))
+    chips = nearby / per_chip - offsets[:, None]
+    overlap = np.sqrt(np.maximum(1 - np.abs(chips[..., None] - delays), 0) ** 2 @ powers)
+    chips, overlap = chips[:, overlap.any(0)], overlap[:, overlap.any(0)]
+
+    if given.doppler and given.frequency_offset is None:
+        side = min(design.bins // 2, 2)
+        errors = (np.arange(-side, side + 1) - _nodes(FREQUENCY_NODES)[:, None]) * design.bin_hz
+    else:
+        centres = (np.arange(design.bins) - (design.bins - 1) / 2) * design.bin_hz
+        errors = centres - (given.frequency_offset or 0.0)
+        errors = errors[None, np.sort(np.argsort(np.abs(errors))[:5])]
+    seconds = np.array([stage.seconds for stage in design.stages])
+    steady = np.sqrt([design.steady_share(each) for each in seconds])
+    tuning = np.abs(np.sinc(errors[..., None] * seconds)) * steady
+
+    amplitude = tuning[:, None, :, None] * overlap[None, :, None, :, None]
+    right = (np.abs(errors) <= design.pull_in_hz)[:, None, :, None] & (np.abs(chips) <= 0.5 + 1e-9)[:, None]
+    places = len(errors) * len(chips)
+    return Neighbourhood(amplitude.reshape(places, -1, len(seconds)), right.reshape(places, -1))
+
+
+def _nodes(count: int) -> Floats:
+    return (np.arange(count) + 0.5) / count - 0.5
+
+
+def true_answers(design: Design, amplitude: Floats) -> tuple[Floats, Floats]:
+    """The chances of a yes and of a no, for amplitudes whose last axis is the stage."""
+    d = amplitude * [stage.d for stage in design.stages]
+    arguments = d, design.thresholds, design.looks
+    return detector.detection(*arguments), detector.miss(*arguments)
+
+
+def wrong_answer(design: Design, strength: float) -> Floats:
+    """The chance of a yes in a wrong cell, with a named code's sidelobes: [cell or 0, stage]."""
+    scenario = design.scenario
+    if scenario.sidelobes is None or not strength:
+        return np.asarray(detector.false_alarm(design.thresholds, design.looks))
+    columns = []
+    for stage, threshold in zip(design.stages, design.thresholds.T, strict=True):
+        size, chance = scenario.sidelobes.law(design.samples(stage.d))
+        d = stage.d * strength * math.sqrt(scenario.efficiency) * size
+        columns.append(detector.detection(d, threshold[:, None], stage.looks) @ chance)
+    return np.column_stack(columns)
+
+
+def wrong_visit(design: Design, strength: float) -> Visit:
+    """With a bank of correlators, its time is that cell's share of the bank's."""
+    test, bank = design.test, design.correlators
+    if not isinstance(test, Automaton):
+        return _wald_visits(design, np.zeros(1), bank)
+    yes = wrong_answer(design, strength)
+    reached = np.cumprod([1, *yes[0, :-1]]).clip(1e-300, 1 - 1e-16)
+    share = -np.expm1(bank * np.log1p(-reached)) / (bank * reached) if bank > 1 else 1
+    return automaton_visit(test, yes, 1 - yes, design.dwell_seconds * share)
+
+
+def cases(design: Design) -> list[Case]:
+    scenario = design.scenario
+    found = []
+    for strength in scenario.strengths:
+        wrong = wrong_visit(design, strength)
+        if scenario.impaired:
+            near = neighbourhood(design)
+            found += _lumped(wrong, _faded_visits(design, strength * near.amplitude), near.right)
+        else:
+            found.append(Case(wrong, _visits(design, strength * design.cell_gain[:, None]), 0.0))
+    return found
+
+
+def _visits(design: Design, amplitude: Floats) -> Visit:
+    if isinstance(design.test, Automaton):
+        return automaton_visit(design.test, *true_answers(design, amplitude), design.dwell_seconds)
+    visits = _wald_visits(design, amplitude.ravel(), 1)
+    shape = amplitude.shape[:-1]
+    return Visit(
+        visits.accept.reshape(3, *shape), visits.leave.reshape(3, *shape), visits.dwells.reshape(shape)
+    )
+
+
+def _faded_visits(design: Design, amplitude: Floats) -> Visit:
+    """A fade that outlasts a dwell is taken to hold for the visit, and to be new at the next."""
+    if (design.scenario.options.fading or 0) < design.dwell_seconds[0]:
+        return _visits(design, amplitude)
+    rayleigh = np.sqrt(-np.log(_nodes(FADING_NODES) + 0.5))
+    visits = _visits(design, amplitude[..., None, :] * rayleigh[:, None])
+    return Visit(*(field.mean(-1) for field in visits))
+
+
+def _lumped(wrong: Visit, near: Visit, right: Bools) -> list[Case]:
+    """For each place, one visit that stands for the whole neighbourhood."""
+    if right.shape[1] == 1:
+        visits = (Visit(*(field[..., place, :] for field in near)) for place in range(len(right)))
+        return [Case(wrong, visit, float(not ok[0])) for visit, ok in zip(visits, right, strict=True)]
+    left = np.cumprod(near.leave[0], axis=1)
+    reached = np.column_stack([np.ones(len(left)), left[:, :-1]])
+    accept = (reached * near.accept[0]).sum(1)
+    stray = (reached * near.accept[0] * ~right).sum(1) / accept
+    # The search already charges the other cells as wrong ones, so only their excess counts here.
+    dwells = wrong.dwells + (reached * (near.dwells - wrong.dwells)).sum(1)
+    locking = (reached * near.accept[1]).sum(1)
+    leaving = wrong.seconds * left[:, -1] + (reached * (near.leave[1] - wrong.seconds * near.leave[0])).sum(1)
+    unknown = np.full_like(accept, math.nan)
+    ends = np.array([[accept, locking, unknown], [left[:, -1], np.maximum(leaving, 0), unknown]])
+    return [
+        Case(wrong, Visit(ends[0, :, place, None], ends[1, :, place, None], dwells[place]), stray[place])
+        for place in range(len(right))
+    ]
+
+
+def _wald_visits(design: Design, amplitude: Floats, bank: int) -> Visit:
+    """Sidelobes are taken as noise that fills the unit to which the detector scales z."""
+    assert not isinstance(design.test, Automaton)
+    stage, scale = design.stages[0], design.sidelobe_rise**-0.5
+    assumed = design.expected_d(stage) * design.scenario.assumed.strengths.min() * scale
+    true_d, seconds = stage.d * amplitude * scale, stage.seconds / bank
+    if design.kind.evidence == "visit":
+        return wald.coherent(design.test, assumed, true_d, seconds)
+    visits = [wald.dwell_by_dwell(design.test, assumed, each, seconds) for each in true_d]
+    return Visit(*(np.stack(field, axis=-1) for field in zip(*visits, strict=True)))

@@ -1,0 +1,34 @@
+"""The distribution of acquisition time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from pnacq.experiments.describe import scenario_line
+from pnacq.experiments.engine.assemble import tick_seconds
+from pnacq.experiments.measurement import Measurement
+from pnacq.experiments.output.figure import axes_or_new, label, literal, series
+
+
+def plot_lock_chance(
+    measured: Sequence[Measurement],
+    ax: Axes | None = None,
+    title: str | None = None,
+    names: Sequence[str] | None = None,
+) -> Axes:
+    """The chance of a right lock by each time, among searches that have a signal to find."""
+    ax = axes_or_new(ax)
+    for index, (each, name) in enumerate(zip(measured, names or [m.policy for m in measured], strict=True)):
+        tally, used = each.tally, each.tally.locked > 0
+        times = np.append(0, tally.longest[used] * tick_seconds(each.design))
+        chance = np.append(0, np.cumsum(tally.locked[used]) / max(tally.present, 1))
+        ax.plot(times, chance, drawstyle="steps-post", label=literal(name), **series(index))
+    if deadline := measured[0].design.scenario.options.deadline:
+        ax.axvline(deadline, color="grey", linewidth=1, label="deadline")
+    slowest = [each.time_quantiles_s["0.99"] for each in measured]
+    ax.set_xlim(0, 1.05 * min(max(slowest), deadline or np.inf, ax.get_xlim()[1]))
+    ax.set_ylim(0, 1.02)
+    return label(
+        ax, "time (s)", "chance of a right lock by then", title or scenario_line(measured[0].design.scenario)
+    )

@@ -1,0 +1,46 @@
+"""One acquisition: the posterior as it changes, with the dwells and the true cell."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+
+from pnacq.experiments.output.figure import COLOURS, axes_or_new, label
+
+if TYPE_CHECKING:
+    from pnacq.experiments.trace import Trace
+
+
+def plot_trace(trace: "Trace", ax: Axes | None = None) -> Axes:
+    ax, cells = axes_or_new(ax), trace.design.cells
+    times, picture = list(trace.posteriors), np.array(list(trace.posteriors.values())).T
+    # The last column, the belief at the end, gets a width of its own.
+    edges = [*times, 1.04 * trace.time_s]
+    floor = 0.01 / cells
+    rows = np.linspace(-0.5, cells - 0.5, len(picture) + 1)
+    mesh = ax.pcolormesh(
+        edges, rows, np.maximum(picture, floor), norm=LogNorm(floor, 1), cmap="Blues", rasterized=True
+    )
+    ax.figure.colorbar(mesh, ax=ax, label="posterior probability")
+
+    hard, size = trace.design.kind.evidence == "hard", 4 if len(trace.dwells) < 300 else 1
+    time, cell, llr = np.array([(each.time_s, each.cell, each.llr) for each in trace.dwells]).reshape(-1, 3).T
+    plain = llr <= 0 if hard else np.ones(len(llr), bool)
+    ax.plot(time[plain], cell[plain], "k.", markersize=size, label="dwell: no" if hard else "dwell")
+    if hard:
+        ax.plot(time[~plain], cell[~plain], "^", color=COLOURS[5], markersize=size + 2, label="dwell: yes")
+    if trace.true_cell is not None:
+        ax.axhline(trace.true_cell, color=COLOURS[2], linestyle="--", linewidth=1, label="true cell")
+    if trace.locked_cell is not None:
+        ring = {"markersize": 13, "markerfacecolor": "none", "markeredgewidth": 1.5, "clip_on": False}
+        ax.plot(trace.time_s, trace.locked_cell, "o", color=COLOURS[2], label="lock", **ring)  # type: ignore[arg-type]
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=4, fontsize="small", frameon=False)
+    label(
+        ax,
+        "time (s)",
+        "cell",
+        trace.title or f"{trace.policy}: {trace.outcome} after {len(trace.dwells)} dwells",
+    )
+    ax.grid(False)
+    return ax

@@ -1,0 +1,5 @@
+from pnacq.experiments.options.design import DesignOptions
+
+
+class PredictOptions(DesignOptions):
+    pass

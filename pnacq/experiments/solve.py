@@ -1,0 +1,254 @@
+"""From options to a design: check the parameters given, and fill in the rest."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from pnacq.dsp import detector
+from pnacq.errors import InputError
+from pnacq.experiments.catalogue import POLICIES, RANGES, Kind, Parameters
+from pnacq.experiments.design import Design, in_force
+from pnacq.experiments.exact.figures import Analysis, obstacle
+from pnacq.experiments.exact.searches import NoExactFigures
+from pnacq.experiments.options.base import suggestion
+from pnacq.experiments.options.design import DesignOptions
+from pnacq.experiments.own_policy import own_policy
+from pnacq.experiments.scenario import Scenario, new_scenario
+from pnacq.hw.simulated.transmitter import PHASES
+from pnacq.search.first_yes_design import alpha_for_success, best_d
+from pnacq.search.orders import ORDERS
+
+
+def design_from(options: DesignOptions, sampled: bool = False, scenario: Scenario | None = None) -> Design:
+    """The design that the options ask for. With `sampled`, or a named code, dwells are whole samples."""
+    scenario = scenario or new_scenario(options)
+    return solve(scenario, options.policy, _given_parameters(options, scenario), options.success, sampled)
+
+
+def solve(scenario: Scenario, policy: str | type, given: Parameters, success: float, sampled: bool) -> Design:
+    """What is not given starts from the catalogue, and the strictness follows from `success`."""
+    name, kind, own = find_policy(policy)
+    if reason := why_not(kind, scenario):
+        raise InputError(f"{name} {reason}")
+    given = checked(name, kind, given)
+    assumed, sampled = scenario.assumed, sampled or scenario.options.code is not None
+    if assumed.cell_alpha is not None:
+        given = {"alpha": float(assumed.cell_alpha.mean())} | given
+    start = {key: value for key, value in kind.start.items() if value is not None}
+    parameters = in_force(assumed, {"d": 6.0} | start | given, sampled)
+    draft = Design(assumed, name, kind, parameters, sampled, own)
+    draft = draft.but(**(_scenario_defaults(draft, success) | given))
+
+    def settled(design: Design) -> Design:
+        return design if kind.strictness in given else meeting(design, success)
+
+    if "d" not in given and "d" not in start:
+        if kind.strictness in given or assumed.cell_beta is not None:
+            draft = draft.but(d=_d_for_threshold(draft, given, success))
+        else:
+            draft = draft.but(d=fastest_d(draft, success))
+    return with_passes(settled(draft), success).but(scenario)
+
+
+def find_policy(policy: str | type) -> tuple[str, Kind, type | None]:
+    if isinstance(policy, type) or ".py:" in policy:
+        return own_policy(policy)
+    name = policy.strip().lower().replace("_", "-")
+    if name not in POLICIES:
+        raise InputError(f"unknown policy {policy!r}{suggestion(name, POLICIES) or ': see --help'}")
+    return name, POLICIES[name], None
+
+
+def why_not(kind: Kind, scenario: Scenario) -> str | None:
+    """Why the scenario does not allow this policy."""
+    if PHASES.index(scenario.options.phase) < PHASES.index(kind.phase):
+        return f"needs a carrier phase that holds for longer: give --phase {kind.phase}, if yours does"
+    by_cell = scenario.cell_alpha is not None or scenario.cell_beta is not None
+    if by_cell and (kind.evidence != "hard" or "d2" in kind.start):
+        return "has no single alpha and beta to differ by cell"
+    if kind.search == "group" and scenario.options.correlators > 1:
+        return "uses one correlator"
+    if kind.search == "group" and (scenario.cells_per_chip > 1 or scenario.options.doppler):
+        return "sums replicas that must not overlap: it takes one cell a chip, and no Doppler search"
+    return None
+
+
+def checked(name: str, kind: Kind, given: Mapping[str, Any]) -> Parameters:
+    known, parameters = [*kind.start, kind.strictness], {}
+    for key, value in given.items():
+        if key not in known and kind.search != "own":
+            hint = suggestion(key, known) or f"; it has {', '.join(filter(None, known))}"
+            raise InputError(f"{name} has no parameter {key!r}{hint}")
+        parameters[key] = _order(value) if key == "order" else _number(key, value, key in known)
+    pairs = kind.start | parameters
+    if kind.search == "serial" and (
+        pairs.get("m", 0) > pairs.get("n", 0) or pairs.get("b", 0) >= pairs.get("a", 1)
+    ):
+        raise InputError("m should be at most n" if "m" in pairs else "b should be below a")
+    return parameters
+
+
+def _order(value: Any) -> str:
+    if str(value).lower() not in ORDERS:
+        raise InputError(f"order = {value!r} should be one of {', '.join(ORDERS)}")
+    return str(value).lower()
+
+
+def _number(key: str, value: Any, ours: bool) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        raise InputError(f"{key} = {value!r} should be a number") from None
+    if not ours:
+        return int(number) if number.is_integer() else number
+    low, high, whole = RANGES[key.rstrip("23")]
+    if not low <= number <= high or (whole and not number.is_integer()):
+        raise InputError(f"{key} = {value} should be a{' whole' * whole} number from {low:g} to {high:.15g}")
+    return int(number) if whole else number
+
+
+def _given_parameters(options: DesignOptions, scenario: Scenario) -> Parameters:
+    """`--set`, and the first stage's d, alpha and looks under any of their names."""
+    for names in (*options.synonyms[:3], ("looks",)):
+        used = [name for name in names if getattr(options, name) is not None]
+        used += [f"set {names[0]}"] * (names[0] in options.set)
+        if len(used) > 1:
+            raise InputError(f"{' and '.join(used)} say the same thing: give one".replace("_", "-"))
+    given = {name: getattr(options, name) for name in ("d", "alpha", "looks")} | options.set
+    given = {key: value for key, value in given.items() if value is not None}
+    first = {key: _number(key, given[key], True) for key in given.keys() & {"d", "alpha", "looks"}}
+    looks = int(first.get("looks", 1))
+    if options.dwell is not None:
+        first["d"] = scenario.d_of(options.dwell)
+    if options.snr_db is not None:
+        first["d"] = detector.d_from_snr_db(options.snr_db)
+    if options.threshold is not None:
+        first["alpha"] = detector.false_alarm(options.threshold, looks)
+    beta = options.beta if options.pd is None else 1 - options.pd
+    if beta is not None:
+        if first.keys() >= {"d", "alpha"} or not first.keys() & {"d", "alpha"}:
+            raise InputError("a design is d with success, or exactly two of d, alpha and beta")
+        point = detector.operating_point(first.get("d"), first.get("alpha"), beta, looks)
+        first |= {"d": point.d, "alpha": point.alpha}
+    return given | first
+
+
+def _scenario_defaults(draft: Design, success: float) -> Parameters:
+    scenario, kind, given = draft.scenario, draft.kind, draft.scenario.options
+    defaults: Parameters = {}
+    if draft.parameters.get("order") == "expanding":
+        defaults["tail"] = 0.2
+    if "capacity" in kind.start:
+        defaults["capacity"] = draft.cells
+    if "span" in kind.start and (seconds := coherence_seconds(scenario)) < math.inf:
+        defaults["span"] = max(round(seconds / draft.stages[0].seconds), 1)
+    if kind.bayesian and given.p_present < 1:
+        present = given.p_present or 0.5
+        defaults["absent_level"] = min(1 / (1 + (1 - success) / 2 * present / (1 - present)), 1 - 1e-14)
+    return defaults
+
+
+def coherence_seconds(scenario: Scenario) -> float:
+    """For how long a coherent sum is worth making: about where the channel costs it 1 dB."""
+    given = scenario.options
+    # A Doppler search pays for a longer sum in bins. Past d = 2.5 that gains nothing.
+    searched = scenario.seconds(2.5) if given.doppler else math.inf
+    offset = 0.0 if given.doppler else abs(given.frequency_offset or 0.0)
+    rate = max(4 * offset, 4 * given.linewidth, 2 * given.bit_rate, 2 / (given.fading or math.inf))
+    return min(searched, 1 / rate if rate else math.inf)
+
+
+def doubt_allowed(design: Design, success: float) -> float:
+    """The mean 1 - posterior at which a design errs rarely enough both with a signal and without."""
+    present = design.scenario.options.p_present or 0.5
+    return (1 - success) * (1 if present == 1 else min(present / 2, 1 - present))
+
+
+def loosened(design: Design, looseness: float) -> Design:
+    """The design at a strictness on one scale for all policies: a chance, to which false locks are akin."""
+    name = design.kind.strictness
+    value = {"level": 1 - max(looseness, 1e-14), "upper": min(-math.log(looseness), 200.0)}.get(
+        name, looseness
+    )
+    return design.but(None, **{name: value})
+
+
+def looseness_of(design: Design) -> float:
+    name = design.kind.strictness
+    value = design.parameters[name]
+    return float(1 - value if name == "level" else math.exp(-value) if name == "upper" else value)
+
+
+def meeting(design: Design, success: float) -> Design:
+    """The design with the strictness that `success` needs: exactly, or by a bound that holds."""
+    if not design.kind.strictness:
+        return design
+    if obstacle(design):
+        # By Wald's bound a wrong cell is accepted at most exp(-upper) of the time, and a search
+        # makes fewer than two passes on average.
+        visits = 1 if design.kind.bayesian else 2 * design.cells
+        return loosened(design, doubt_allowed(design, success) / visits)
+    if (
+        design.policy == "first-yes"
+        and design.scenario.coarse_prior is None
+        and design.scenario.rough is not design.scenario
+    ):
+        design = meeting(design.but(design.scenario.rough), success).but(design.scenario)
+    known = design.kind.strictness in design.parameters
+    start = looseness_of(design) if known else (1 - success) / design.cells
+    precision = 1e-3 if design.kind.strictness == "upper" else 0.0
+
+    def risk(looseness: float) -> float:
+        value = Analysis(loosened(design, looseness)).risk(success)
+        # Quadrature is slow and no better than this, so a near miss ends the solver's work.
+        return 1 - success if 0 <= 1 - value / (1 - success) < precision else value / (1 - precision / 2)
+
+    try:
+        return loosened(design, alpha_for_success(risk, success, start))
+    except NoExactFigures as reason:
+        raise InputError(f"no threshold can be worked out for {reason}: raise d") from None
+
+
+def with_passes(design: Design, success: float) -> Design:
+    """A search that may have no signal to find needs an end."""
+    given = design.scenario.options
+    if "passes" not in design.kind.start or "passes" in design.parameters:
+        return design
+    if given.p_present == 1 or given.deadline is not None:
+        return design
+    # Without a calculation, take it that a pass finds the signal every other time.
+    halvings = math.ceil(math.log2(2 / (1 - success)))
+    return design.but(passes=halvings if obstacle(design) else Analysis(design).passes(success))
+
+
+def fastest_d(design: Design, success: float) -> float:
+    """The first stage's d of least mean time, with the strictness that `success` needs at each."""
+    latest = design.but(design.scenario.rough)
+
+    def cost(d: float) -> float:
+        nonlocal latest
+        try:
+            latest = meeting(latest.but(d=d), success)
+            return Analysis(latest).cost(success)
+        except (InputError, NoExactFigures):
+            return math.inf
+
+    scale = (
+        1 / math.sqrt(design.scenario.efficiency * design.stages[0].looks) / design.scenario.strengths.min()
+    )
+    shortest = design.scenario.d_of(design.scenario.options.min_dwell)
+    low, high = max(min(scale, 1.0) / 2, shortest), max(14 * scale * design.stages[0].looks ** 0.2, shortest)
+    try:
+        return best_d(cost, low, high)
+    except InputError:
+        raise InputError(f"success = {success:g} cannot be met by {design.policy} at any d") from None
+
+
+def _d_for_threshold(draft: Design, given: Parameters, success: float) -> float:
+    scenario, stage = draft.scenario, draft.stages[0]
+    if scenario.cell_beta is None:
+        if scenario.cell_alpha is None:
+            raise InputError("a design is d with success, or exactly two of d, alpha and beta")
+        return fastest_d(draft, success)
+    alpha = given.get("alpha", (1 - success) / draft.cells)
+    return float(detector.required_d(alpha, scenario.cell_beta.mean(), stage.looks))

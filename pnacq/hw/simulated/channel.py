@@ -1,0 +1,120 @@
+"""What happens to a real signal on its way. Both levels draw from this one model."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pnacq.arrays import Complexes, Floats
+from pnacq.dsp.waveform import noise, phasor
+from pnacq.hw.front_end import NO_SIGNAL
+from pnacq.hw.simulated.transmitter import AWAY, Transmitter
+from pnacq.kernel import state
+
+
+class Grid(NamedTuple):
+    """Cell = Doppler bin * timings + timing."""
+
+    timings: int
+    cells_per_chip: int
+    period_chips: float  # of the code; infinite for ideal cells
+    bins: int
+    bin_hz: float
+    pull_in_hz: float  # the largest frequency error of a right lock
+
+    def chips(self, cell: int) -> float:
+        return cell % self.timings / self.cells_per_chip
+
+    def hertz(self, cell: int) -> float:
+        return (cell // self.timings - (self.bins - 1) / 2) * self.bin_hz
+
+
+class Motion(NamedTuple):
+    """Where the signal lies, and how it changes. A rate of 0 turns its effect off."""
+
+    timing_offset: float  # chips from the true cell; NaN for anywhere within the cell
+    frequency_hz: float  # NaN for anywhere within the true cell's bin
+    drift: float  # chips a second
+    linewidth_hz: float
+    bit_rate: float
+    fade_rate: float  # new Rayleigh amplitudes a second
+
+
+DELAY, FREQUENCY, CLOCK, TURNS, NEXT_BIT, BIT, NEXT_FADE = range(7)
+
+
+class Channel(NamedTuple):
+    transmitter: Transmitter
+    grid: Grid
+    motion: Motion
+    path_delay: Floats  # chips after the direct path, which comes first
+    path_size: Floats
+    path_gain: Complexes  # with this trial's phases
+    fade: Complexes
+    now: Floats
+
+    def start(self, cell: int, period: int, rng: np.random.Generator) -> None:
+        self.transmitter.begin(cell, period, rng)
+        grid, motion, now = self.grid, self.motion, self.now
+        within = (rng.random() - 0.5) / grid.cells_per_chip
+        now[DELAY] = grid.chips(cell) + (within if math.isnan(motion.timing_offset) else motion.timing_offset)
+        anywhere = grid.hertz(cell) + (rng.random() - 0.5) * grid.bin_hz
+        now[FREQUENCY] = anywhere if math.isnan(motion.frequency_hz) else motion.frequency_hz
+        now[CLOCK], now[TURNS], now[BIT], self.fade[0] = 0.0, 0.0, 1.0, 1 + 0j
+        now[NEXT_BIT] = -rng.random() / motion.bit_rate if motion.bit_rate else math.inf
+        now[NEXT_FADE] = -rng.random() / motion.fade_rate if motion.fade_rate else math.inf
+        for path in range(len(self.path_size)):
+            self.path_gain[path] = self.path_size[path] * phasor(rng.random() if path else 0.0)
+
+    def gain_at(self, time: float, rng: np.random.Generator) -> complex:
+        """Fading, data and phase noise together. Time must not go back."""
+        motion, now = self.motion, self.now
+        if time >= now[NEXT_BIT]:
+            now[BIT] = 1.0 if rng.random() < 0.5 else -1.0
+            now[NEXT_BIT] += (1 + math.floor((time - now[NEXT_BIT]) * motion.bit_rate)) / motion.bit_rate
+        if time >= now[NEXT_FADE]:
+            self.fade[0] = noise(rng) * math.sqrt(0.5)
+            now[NEXT_FADE] += (1 + math.floor((time - now[NEXT_FADE]) * motion.fade_rate)) / motion.fade_rate
+        gain = complex(self.fade[0] * now[BIT])
+        if motion.linewidth_hz:
+            spread = math.sqrt(motion.linewidth_hz * max(time - now[CLOCK], 0.0) / (2 * math.pi))
+            now[TURNS] += spread * rng.standard_normal()
+            gain *= phasor(now[TURNS])
+        now[CLOCK] = time
+        return gain
+
+    def delay_at(self, time: float) -> float:
+        return float(self.now[DELAY] + self.motion.drift * time)
+
+    def chips_off(self, cell: int, delay: float) -> float:
+        error, period = abs(self.grid.chips(cell) - delay), self.grid.period_chips
+        return error if error <= period / 2 else abs(error - period * math.floor(error / period + 0.5))
+
+    def overlap(self, cell: int, time: float) -> complex:
+        """The correlation triangles of all paths, at this cell's timing."""
+        total, delay = 0j, self.delay_at(time)
+        for path in range(len(self.path_delay)):
+            total += self.path_gain[path] * max(1 - self.chips_off(cell, delay + self.path_delay[path]), 0.0)
+        return total
+
+    def visit_near(self, cells: np.ndarray, n: int, time: float) -> int:
+        """Names the visit, if this dwell hears the signal at all."""
+        for index in range(n if self.transmitter.cell[0] != NO_SIGNAL else 0):
+            if self.overlap(cells[index], time) != 0:
+                return int(cells[0]) if n == 1 else 0
+        return AWAY
+
+    def holds(self, cell: int, time: float) -> bool:
+        """A right lock is within half a chip of the direct path, and near its frequency."""
+        return bool(
+            self.transmitter.cell[0] != NO_SIGNAL
+            and self.chips_off(cell, self.delay_at(time)) <= 0.5 + 1e-9
+            and abs(self.grid.hertz(cell) - self.now[FREQUENCY]) <= self.grid.pull_in_hz
+        )
+
+
+def new_channel(
+    transmitter: Transmitter, grid: Grid, motion: Motion, delays: Floats, sizes: Floats
+) -> Channel:
+    drawn = state(complex, len(sizes)), state(complex), state(float, 7)
+    return Channel(transmitter, grid, motion, delays, sizes, *drawn)

@@ -1,0 +1,75 @@
+"""The statistic level for an impaired signal. Interference and quantisation enter as their loss in d."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pnacq.arrays import Complexes, Floats, Ints
+from pnacq.dsp.waveform import noise, phasor
+from pnacq.hw.front_end import Dwells
+from pnacq.hw.simulated.channel import FREQUENCY, Channel
+from pnacq.hw.simulated.transmitter import AWAY
+
+MAX_SLICES = 512
+
+
+class ImpairedStatistic(NamedTuple):
+    channel: Channel
+    dwells: Dwells
+    d: Floats
+    sidelobe: Floats  # its standard deviation in a wrong cell, for each stage
+    tick_s: float
+    gains: Complexes  # a buffer: the channel in each slice of a look
+    ended: Floats
+
+    def hide(self, cell: int, rng: np.random.Generator) -> None:
+        self.channel.start(cell, 1, rng)
+
+    def dwell(self, cells: Ints, n: int, stage: int, now: int, z: Complexes, rng: np.random.Generator) -> int:
+        looks, seconds = self.dwells.looks[stage], self.dwells.ticks[stage] * self.tick_s
+        # Correlators on adjacent timings share this much of their noise.
+        shared = 1 - 1 / self.channel.grid.cells_per_chip
+        for look in range(looks):
+            start = now * self.tick_s + look * seconds
+            visit = self.channel.visit_near(cells, n, start + seconds / 2)
+            carrier = self.channel.transmitter.carrier_in(visit, rng)
+            slices = 0 if visit == AWAY else self.slice_channel(start, seconds, rng)
+            heard = total = 0j
+            for index in range(n):
+                adjacent = index > 0 and cells[index] == cells[index - 1] + 1
+                heard = shared * heard + math.sqrt(1 - shared**2) * noise(rng) if adjacent else noise(rng)
+                signal = self.d[stage] * self.response(cells[index], start, seconds, slices)
+                if self.sidelobe[stage] and signal == 0:
+                    signal = complex(self.sidelobe[stage] * rng.standard_normal())
+                z[index * looks + look] = carrier * signal + heard
+                total += z[index * looks + look]
+            if self.dwells.summed:
+                z[look] = total * (1 / math.sqrt(n))
+        self.ended[0] = now * self.tick_s + looks * seconds
+        return int(self.dwells.ticks[stage] * looks)
+
+    def slice_channel(self, start: float, seconds: float, rng: np.random.Generator) -> int:
+        """Cut the look into slices so short that the channel is steady in each."""
+        motion = self.channel.motion
+        rate = max(motion.bit_rate, motion.fade_rate, 2 * math.pi * motion.linewidth_hz, abs(motion.drift))
+        slices = min(1 + int(64 * rate * seconds), MAX_SLICES)
+        for part in range(slices):
+            self.gains[part] = self.channel.gain_at(start + (part + 0.5) * seconds / slices, rng)
+        return slices
+
+    def response(self, cell: int, start: float, seconds: float, slices: int) -> complex:
+        """The look's output for a unit signal."""
+        total = 0j
+        error_hz = self.channel.now[FREQUENCY] - self.channel.grid.hertz(cell)
+        for part in range(slices):
+            time = start + (part + 0.5) * seconds / slices
+            overlap = self.channel.overlap(cell, time)
+            if overlap != 0:
+                angle = math.pi * error_hz * seconds / slices
+                sinc = math.sin(angle) / angle if angle else 1.0
+                total += self.gains[part] * overlap * phasor(error_hz * time) * (sinc / slices)
+        return total
+
+    def is_right(self, cell: int) -> bool:
+        return self.channel.holds(cell, self.ended[0])

@@ -1,0 +1,26 @@
+"""Support for code that runs both as plain Python and compiled. It does not import numba.
+
+Such code lives in NamedTuples whose arrays hold the state. Compiled, it may neither allocate nor
+raise, and no bounds are checked: buffers are passed in, and values are checked beforehand.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+KERNELS: list[Callable[..., Any]] = []
+
+
+def kernel(function: Function) -> Function:
+    """Let compiled code call this function. Methods need no mark."""
+    KERNELS.append(function)
+    return function
+
+
+def state(dtype: DTypeLike = np.int64, size: int = 1) -> NDArray[Any]:
+    """Zeros that a trial will change, padded so that two threads never share a cache line."""
+    return np.zeros(size + 32, dtype)[16 : 16 + size]
