@@ -17,6 +17,8 @@ from pnacq.experiments.recording_search import Detection, Plan, detection_of, pl
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from pnacq.experiments.measurement import Measurement
+
 COLUMNS = ("code", "start sample", "timing (chips)", "Doppler (Hz)", "C/N0 (dB-Hz)", "confidence")
 
 
@@ -35,10 +37,15 @@ class Acquisition(Result):
     false_alarm_per_search: float
     notes: list[str]
     files: list[Path]
+    # With a policy. Its keys, which are those of `simulate`, join the others in JSON.
+    measured: "Measurement | None" = field(metadata=NOT_IN_JSON)
     title: str | None = field(metadata=NOT_IN_JSON)
     plan: Plan = field(metadata=NOT_IN_JSON, repr=False, compare=False)
     samples: Samples = field(metadata=NOT_IN_JSON, repr=False, compare=False)
     findings: Findings = field(metadata=NOT_IN_JSON, repr=False, compare=False)
+
+    def to_json(self) -> dict[str, Any]:
+        return (self.measured.to_json() if self.measured else {}) | super().to_json()
 
     def report(self) -> RenderableType:
         searched = self.codes[0] if len(self.codes) == 1 else f"{len(self.codes)} codes"
@@ -56,7 +63,8 @@ class Acquisition(Result):
         ]
         title = self.title or self.file.name
         head = table(title, COLUMNS, rows) if rows else text(f"{title}: nothing found.", "bold")
-        return Group(head, footer([settings, *self.notes], self.files))
+        trials = [self.measured.report()] if self.measured else []
+        return Group(head, *trials, footer([settings, *self.notes], self.files))
 
     def timing_chips(self, found: Detection) -> float:
         """From the first sample searched to the start of a period."""
@@ -81,8 +89,19 @@ def acquire(file: str | Path | None = None, config: Config = None, **given: Any)
     """Search every timing and Doppler of a recording for one code or a list."""
     options = AcquireOptions.load(config, given | {"file": file})
     plan = plan_search(options)
-    files = [claim_folder(options.out, settings_of(options))] if options.out else []
+    if options.policy:
+        # The engine is slow to import, and the FFT search does not need it.
+        from pnacq.experiments.recording_policy import design_for, run_policy
+
+        design_for(options, plan, next(iter(plan.modulation.codes)))
+    files = [claim_folder(options.out, _settings(options))] if options.out else []
     samples, findings, notes = run_search(plan, options)
+    measured = None
+    if options.policy and findings.signals:
+        measured, remarks = run_policy(options, plan, findings.signals[0])
+        notes += remarks
+    elif options.policy:
+        notes.append("The policy was not run: there is no signal to give its Doppler and to score it by.")
     result = Acquisition(
         detections=[detection_of(signal, plan) for signal in findings.signals],
         file=plan.recording.path,
@@ -96,6 +115,7 @@ def acquire(file: str | Path | None = None, config: Config = None, **given: Any)
         false_alarm_per_search=options.false_alarm,
         notes=notes,
         files=files,
+        measured=measured,
         title=options.title,
         plan=plan,
         samples=samples,
@@ -106,7 +126,23 @@ def acquire(file: str | Path | None = None, config: Config = None, **given: Any)
 
         files.append(write_csv(options.out / "detections.csv", plain(result.detections)))
         files.append(save(result.figure(), options.out / "surface.png"))
+        if measured:
+            from pnacq.experiments.figures.times import plot_lock_chance
+
+            files.append(write_csv(options.out / "policy.csv", [measured.csv_row()]))
+            files.append(
+                save(plot_lock_chance([measured], title=options.title), options.out / "lock-time.png")
+            )
     return result
+
+
+def _settings(options: AcquireOptions) -> dict[str, Any]:
+    """With a prior's or a policy's file named in full, since the CONFIG lies elsewhere."""
+    settings = settings_of(options)
+    return settings | {
+        name: options.beside(Path.cwd(), name, settings[name])
+        for name in settings.keys() & {"prior", "policy"}
+    }
 
 
 def _percent(false_alarm: float) -> str:

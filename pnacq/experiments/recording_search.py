@@ -58,12 +58,9 @@ def plan_search(options: AcquireOptions) -> Plan:
     if modulation.chips < MIN_CHIPS:
         raise InputError(f"a code of under {MIN_CHIPS} chips has too few timings to tell a peak from noise")
     periods = max(1, round((options.coherent or period) / period))
-    usual = (
-        max(1.0, 2 * period)
-        if recording.is_audio
-        else max(0.01, min(10, 2**24 // modulation.chips // 4) * period)
+    wanted = options.duration or max(
+        _usual_duration(modulation, recording, options.policy is not None), periods * period
     )
-    wanted = options.duration or max(usual, periods * period)
     part = recording.part(options.start, wanted)
     held, notes = len(part) / recording.rate_hz, []
     # A hundredth of slack lets a file of nominally one period through.
@@ -136,6 +133,16 @@ def detection_of(signal: Signal, plan: Plan) -> Detection:
         edge / rate,
         1 - signal.chance,
         signal.chance,
+    )
+
+
+def _usual_duration(modulation: Modulation, recording: Recording, sequential: bool) -> float:
+    """One correlator needs far more signal than the FFT does."""
+    if recording.is_audio:
+        return max(1.0, 2 * modulation.period_s) * (1 + sequential)
+    periods = min(10, 2**22 // modulation.chips)
+    return max(
+        min(0.5, MAX_SAMPLES / 8 / recording.rate_hz) * sequential, 0.01, periods * modulation.period_s
     )
 
 

@@ -151,7 +151,9 @@ def test_scale_type_and_offset_change_nothing(search):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("value", [0, 0.3 - 0.1j, np.nan])
 def test_silence_is_nothing(search, tmp_path, value):
-    result = search(np.full(8000, value, complex), 4e6, code="gps:1-2", out=tmp_path / "out")
+    result = search(
+        np.full(8000, value, complex), 4e6, code="gps:1-2", out=None if value else tmp_path / "out"
+    )
     assert names(result) == []
     assert "silent" in str(result)
 
@@ -207,7 +209,7 @@ def test_echoes_do_not_hide_the_direct_path(tmp_path):
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_code_drift_is_followed_whether_or_not_the_spectrum_is_inverted(search, sign):
-    samples = signal(2.5e6, 0.5, start=800, doppler=4800, cn0=36, on_air=sign * GPS_HZ) + noise(2.5e6, 0.5)
+    samples = signal(2.5e6, 0.35, start=800, doppler=4800, cn0=36, on_air=sign * GPS_HZ) + noise(2.5e6, 0.35)
     assert_near(*search(samples, 2.5e6, code="gps:7").detections, 800, 4800, 36, 2.5e6)
 
 

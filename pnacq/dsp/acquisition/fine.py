@@ -75,13 +75,15 @@ def refit(samples: Samples, grid: Grid, replica: Samples, fit: Fit) -> Fit:
     return _fit(samples, grid, replica, fit.stretch, round(fit.lag), fit.frequency)
 
 
-def timing_and_doppler(fit: Fit, grid: Grid, size: int) -> tuple[float, float]:
-    """When a period starts, in seconds from the first of `size` samples, and the Doppler in hertz."""
-    # The lag is a mean over the recording, so half of any drift that the stretch left is in it.
+def motion(fit: Fit, grid: Grid, size: int) -> tuple[float, float, float]:
+    """When a period starts, in seconds from the first of `size` samples; the Doppler in hertz; the drift."""
     left = min((gain - fit.stretch for gain in _gains(grid, fit, size)), key=abs)
-    lag = fit.lag + (left / 2 if fit.stretch and abs(left) < 1 else 0)
+    # Under half a sample, the direction of the drift is not known.
+    left = left if fit.stretch and abs(left) < 1 else 0
+    # The lag is a mean over the recording, so half of the drift that the stretch left is in it.
     scale = 1 + fit.stretch / size
-    return lag / scale / grid.rate_hz, fit.frequency * scale / grid.look_s
+    start_s = (fit.lag + left / 2) / scale / grid.rate_hz
+    return start_s, fit.frequency * scale / grid.look_s, (fit.stretch + left) / size
 
 
 def fitted_signal(samples: Samples, grid: Grid, replica: Samples, fit: Fit) -> Samples:

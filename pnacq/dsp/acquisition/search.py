@@ -15,9 +15,9 @@ from pnacq.dsp.acquisition.fine import (
     Fit,
     cancelling_taps,
     fitted_signal,
+    motion,
     refine,
     refit,
-    timing_and_doppler,
 )
 from pnacq.dsp.acquisition.grid import Grid
 from pnacq.dsp.acquisition.retest import chance_after_refining
@@ -33,6 +33,8 @@ class Signal(NamedTuple):
     # When a code period starts, from the first sample. It may lie a little outside the first period.
     start_s: float
     doppler_hz: float
+    # The share by which the code runs fast.
+    drift: float
     cn0_dbhz: float
     # That a search of all the codes finds so clear a peak where there is no signal.
     chance: float
@@ -103,9 +105,7 @@ def find_codes(
     # The taps that subtracted the signals took a share of the noise with them, about half a chip's each.
     noise /= (1 - cancelling_taps(grid).size / 2 / (grid.chips * grid.periods)) ** len(found)
     signals = [
-        Signal(
-            name, *timing_and_doppler(fit, grid, samples.size), _cn0(fit, grid, samples.size, noise), chance
-        )
+        Signal(name, *motion(fit, grid, samples.size), _cn0(fit, grid, samples.size, noise), chance)
         for name, (fit, chance) in found.items()
     ]
     return Findings(sorted(signals, key=lambda signal: -signal.cn0_dbhz), first_peaks)

@@ -1,19 +1,40 @@
 from pathlib import Path
+from typing import Annotated, Any, Self
 
-from pnacq.experiments.options.base import Count, OutputOptions, option
+from pydantic import model_validator
+
+from pnacq.experiments.options.base import Count, OneOrMore, OutputOptions, option
 from pnacq.experiments.options.modulation import MAX_HZ, ModulationOptions
 from pnacq.experiments.options.recording import RecordingOptions
+from pnacq.experiments.options.scenario import ScenarioOptions, Weights
 
-GROUP = "Search"
+GROUP, POLICY = "Search", "Dwell by dwell, with --policy"
+# These mean what they do in `simulate`, whose options check them.
+DESIGN_KEYS = (
+    "policy",
+    "cells",
+    "prior",
+    "success",
+    "d",
+    "dwell",
+    "set",
+    "cn0",
+    "correlators",
+    "switch_time",
+    "deadline",
+)
 
 
 class AcquireOptions(RecordingOptions, ModulationOptions, OutputOptions):
     positional = ("file",)
-    paths = ("file", "out")
+    paths = ("file", "out", "prior", "policy")
 
     file: Path = option(..., "Recording", "A WAV, FLAC or SigMF recording, or raw samples.")
     duration: float | None = option(
-        None, GROUP, "Seconds of the file to use. Default: 0.01, or 1 in audio; more for a long code.", gt=0
+        None,
+        GROUP,
+        "Seconds of the file to use. Default: 0.01, or 1 in audio; more for a long code or --policy.",
+        gt=0,
     )
     doppler: float | None = option(
         None,
@@ -33,3 +54,47 @@ class AcquireOptions(RecordingOptions, ModulationOptions, OutputOptions):
         1e-3, GROUP, "The chance of reporting what is not there, per search of all the codes.", gt=0, le=0.1
     )
     workers: Count | None = option(None, GROUP, "Cores to use. Default: all.", ge=1, le=1024)
+
+    policy: str | type | None = option(
+        None,
+        POLICY,
+        "Also run this policy, such as bayes-soft, for the strongest code found, at its Doppler.",
+    )
+    cells: Count | None = option(
+        None, POLICY, "Timings to search, a chip apart. Default: all, or the preset's."
+    )
+    prior: Weights | None = option(None, POLICY, "uniform, gaussian:SIGMA (in cells), triangular, or a file.")
+    success: float | None = option(
+        None, POLICY, "The wanted chance of ending on the right cell. Default: 0.999."
+    )
+    d: float | None = option(None, POLICY, "The index of one look: d^2 = 2 (C/N0) T. Default: a good one.")
+    dwell: float | None = option(None, POLICY, "For d: seconds in one look.")
+    set: Annotated[list[str] | dict[str, Any] | None, OneOrMore] = option(
+        None, POLICY, "NAME=VALUE, a policy's parameter. May be repeated."
+    )
+    cn0: float | None = option(None, POLICY, "The C/N0 to design for, in dB-Hz. Default: as measured.")
+    correlators: Count | None = option(None, POLICY, "Cells tested at once. Default: 1.")
+    switch_time: float | None = option(None, POLICY, "Seconds for each move to another cell.")
+    deadline: float | None = option(None, POLICY, "Seconds after which a search ends without a lock.")
+    trials: Count | None = option(
+        None, POLICY, "Searches, from random starts. Default: up to 500.", ge=1, le=10**6
+    )
+    seed: Count = option(1, POLICY, "The same seed gives the same result.", ge=0, lt=2**63)
+
+    @model_validator(mode="after")
+    def _policy_is_named(self) -> Self:
+        for name in (*DESIGN_KEYS, "trials"):
+            if self.policy is None and getattr(self, name) is not None:
+                raise ValueError(
+                    f"--{name.replace('_', '-')} is for a search dwell by dwell: give --policy too"
+                )
+        return self
+
+    @classmethod
+    def beside(cls, folder: Path, name: str, value: Any) -> Any:
+        # A prior or a policy may be a name rather than a file.
+        return (
+            super().beside(folder, name, value)
+            if name == "file"
+            else ScenarioOptions.beside(folder, name, value)
+        )

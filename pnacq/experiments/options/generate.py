@@ -29,7 +29,7 @@ class GenerateOptions(ModulationOptions):
         None, GROUP, "Send random data, each bit this many code periods long. GPS has 20.", ge=1, le=10**9
     )
     no_noise: bool = option(False, GROUP, "Leave the noise out.")
-    seed: Count = option(0, GROUP, "Seed of the noise, data, phases and timings.", ge=0)
+    seed: Count = option(1, GROUP, "Seed of the noise, data, phases and timings.", ge=0)
     format: str | None = option(
         None,
         "File",
