@@ -26,6 +26,8 @@ from pnacq.dsp.codes import Chips
 
 # The other codes are searched again when subtraction would let them be seen this much weaker: 3 dB.
 WORTH_ANOTHER_PASS = 2.0
+# Another signal that adds less than this share to the floor counts as noise in C/N0, found or not.
+BACKGROUND = 0.1
 
 
 class Signal(NamedTuple):
@@ -104,10 +106,14 @@ def find_codes(
         noise = _noise(samples, grid)
     # The taps that subtracted the signals took a share of the noise with them, about half a chip's each.
     noise /= (1 - cancelling_taps(grid).size / 2 / (grid.chips * grid.periods)) ** len(found)
-    signals = [
-        Signal(name, *motion(fit, grid, samples.size), _cn0(fit, grid, samples.size, noise), chance)
-        for name, (fit, chance) in found.items()
-    ]
+    added = {name: _floor_from(fit, grid) for name, (fit, _) in found.items()}
+    background = {name: level for name, level in added.items() if level < BACKGROUND * noise}
+    signals = []
+    for name, (fit, chance) in found.items():
+        floor = noise + sum(background.values()) - background.get(name, 0)
+        signals.append(
+            Signal(name, *motion(fit, grid, samples.size), _cn0(fit, grid, samples.size, floor), chance)
+        )
     return Findings(sorted(signals, key=lambda signal: -signal.cn0_dbhz), first_peaks)
 
 
@@ -151,13 +157,18 @@ def _noise(samples: Samples, grid: Grid) -> float:
     return float(np.average(power.mean(axis=0), weights=grid.pulse(grid.lines / grid.chips) ** 2))
 
 
+def _floor_from(fit: Fit, grid: Grid) -> float:
+    """The mean energy that a signal adds to one look of another code."""
+    power = grid.pulse(grid.lines / grid.chips) ** 2
+    return float(fit.energy / fit.looks / grid.periods * np.sum(power**2) / np.sum(power) ** 2)
+
+
 def _masking(fits: list[Fit], grid: Grid, before: float, after: float) -> float:
     """By what factor these signals raised the least energy that another needs in order to be seen.
 
     They raise the floor, and they leave a pattern on it that, unlike noise, more looks do not smooth.
-    A rectangular chip puts 2/3 of its energy, over the number of chips, on the floor.
     """
-    pattern = sum((2 / 3 * fit.energy / grid.chips / before) ** 2 / fit.looks for fit in fits)
+    pattern = sum(fit.looks * (grid.periods * _floor_from(fit, grid) / before) ** 2 for fit in fits)
     return before / after * math.sqrt(1 + pattern) if after else 0.0
 
 

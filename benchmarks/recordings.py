@@ -1,0 +1,75 @@
+"""How well `pnacq.acquire` does: on the public recordings, on weak signals, and dwell by dwell.
+
+PNACQ_DATA=FOLDER python benchmarks/recordings.py
+"""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import pnacq
+
+DATA = Path(os.environ["PNACQ_DATA"]) / "gnss"
+FILES = json.loads((DATA / "truth.json").read_text())["files"]
+
+
+def acquire(name, **options):
+    truth = FILES[name]
+    given = {"format": truth["datatype"], "sample_rate": truth["sample_rate"], "carrier": truth["if_hz"]}
+    return pnacq.acquire(DATA / name, **given, **options)
+
+
+def accuracy(parts):
+    """Over each (start, duration) of the files that last 40 ms."""
+    errors, missed, false = [], 0, 0
+    for name, truth in FILES.items():
+        rate, present = truth["sample_rate"], {f"gps:{one['prn']}": one for one in truth["satellites"]}
+        for start, duration in parts if truth["samples"] >= 0.04 * rate else []:
+            found = {one.code: one for one in acquire(name, start=start, duration=duration).detections}
+            false += len(found.keys() - present.keys())
+            for code, one in present.items():
+                if code in found:
+                    periods = (found[code].start_sample - one["start_sample"]) / rate * 1e3
+                    rest = found[code].doppler_hz - one["doppler_hz"], found[code].cn0_dbhz - one["cn0_dbhz"]
+                    errors.append((1023 * (periods - round(periods)), *rest))
+                missed += code not in found and one["prn"] not in truth["marginal"]
+    chips, hertz, decibels = np.abs(errors).max(axis=0)
+    print(
+        f"{1e3 * parts[0][1]:g} ms: {len(errors)} found, {missed} missed, {false} false; worst errors "
+        f"{chips:.2f} chips, {hertz:.0f} Hz, {decibels:.1f} dB; mean {np.mean(errors, axis=0)[2]:+.1f} dB"
+    )
+
+
+def sensitivity(trials=40):
+    rng = np.random.default_rng(1)
+    for cn0 in (34, 36, 38, 40):
+        found = false = 0
+        for seed in range(trials):
+            with tempfile.TemporaryDirectory() as folder:
+                signal = {"cn0": cn0, "doppler": rng.uniform(-5e3, 5e3), "bit_periods": 20, "duration": 0.01}
+                path = pnacq.generate(Path(folder, "a.sigmf-meta"), seed=100 * cn0 + seed, **signal).files[0]
+                codes = [one.code for one in pnacq.acquire(path).detections]
+            found, false = found + ("gps:1" in codes), false + len(set(codes) - {"gps:1"})
+        print(f"{cn0} dB-Hz in 10 ms: found in {found} of {trials}, {false} false")
+
+
+def dwell_by_dwell():
+    search = {"policy": "bayes-soft", "cells": 32}
+    for name, code in zip(FILES, ("gps:5", "gps:31"), strict=False):
+        result = acquire(name, code=code, trials=2000, **search)
+        cn0, real = result.detections[0].cn0_dbhz, result.measured
+        simulated = pnacq.simulate(code=code, cn0=cn0, **search).mean_time_s
+        print(
+            f"{code} in {name}, {cn0:.1f} dB-Hz: {1e3 * real.mean_time_s:.3f} ms, "
+            f"{real.counts['wrong']} wrong in {real.trials}; simulated {1e3 * simulated:.3f} ms"
+        )
+
+
+if __name__ == "__main__":
+    accuracy([(start, 0.01) for start in (0, 0.01, 0.02, 0.03)])
+    accuracy([(0, 0.04)])
+    sensitivity()
+    dwell_by_dwell()
