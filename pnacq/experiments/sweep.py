@@ -97,10 +97,12 @@ class Sweep(Result):
 def sweep(config: Config = None, **given: Any) -> Sweep:
     """Acquisition time against d. Each d gets the threshold, or level, that `success` needs."""
     options = SweepOptions.load(config, given)
+    if options.level == "audio":
+        from pnacq.experiments.loopback.experiment import sweep_on_card
+
+        return sweep_on_card(options)
     scenario = new_scenario(options)
-    asked = asked_ds(options, scenario)
-    best = _best_design(options, scenario)
-    designs = [design_at(options, scenario, d) for d in asked] or _designs_around(options, scenario, best)
+    designs, best = sweep_designs(options, scenario)
     if options.trials == 0 and (reason := obstacle(designs[0])):
         raise InputError(f"there are no exact figures for {reason}: ask for some trials")
     plan, notes = _plan(options, designs)
@@ -114,11 +116,23 @@ def sweep(config: Config = None, **given: Any) -> Sweep:
             each = job.work.seconds(job.engine)
             tally = run(job, trials, options.workers, lambda done, each=each: advance(done * each))  # type: ignore[misc]
             points[index].measured.append(measurement(job.design, tally, job.engine, job.level))
+    return sweep_of(options, points, best, notes + _differences(points), files)
 
-    exact = [point.exact for point in points if point.exact]
+
+def sweep_designs(options: SweepOptions, scenario: Scenario) -> tuple[list[Design], Design | None]:
+    """The design at each point, and the fastest of all if it can be calculated."""
+    asked, best = asked_ds(options, scenario), _best_design(options, scenario)
+    return [design_at(options, scenario, d) for d in asked] or _designs_around(options, scenario, best), best
+
+
+def sweep_of(
+    options: SweepOptions, points: list[Point], best: Design | None, notes: list[str], files: list[Path]
+) -> Sweep:
+    """The result, with the exact curve. It is saved in `options.out`."""
+    exact, scenario = [point.exact for point in points if point.exact], points[0].design.scenario
     minimum = (best and prediction_or_none(best)) or min(exact, key=lambda p: p.mean_time_s, default=None)
     curve = _curve(options, scenario, [p.d for p in (*exact, minimum) if p])
-    result = Sweep(points, minimum, notes + _differences(points), files, curve, options.title)
+    result = Sweep(points, minimum, notes, files, curve, options.title)
     if options.out:
         from pnacq.experiments.figures.sweep import plot_sweep
         from pnacq.experiments.output.figure import save
@@ -238,7 +252,7 @@ def _differences(points: list[Point]) -> list[str]:
             notes.append(f"The calculation only approximates {approximation}: trust the measurement.")
         elif ratio > QUIET_SIDELOBES and scenario.options.code is None:
             notes.append(
-                f"C/N0 is {ratio:.2g} of the chip rate, so wrong cells hold the code's sidelobes, which ideal "
-                "cells lack. Name the code with --code, and the threshold allows for them."
+                f"C/N0 is {ratio:.2g} of the chip rate, so wrong cells hold the code's sidelobes, which "
+                "ideal cells lack. Name the code with --code, and the threshold allows for them."
             )
     return notes

@@ -70,7 +70,8 @@ class Trace(Result):
         columns = ["dwell", "time, s", "cell", "energy", "answer" if hard else "evidence", "posterior", ""]
         where = "" if self.locked_cell is None else f" on cell {self.locked_cell}"
         truth = "There was no signal." if self.true_cell is None else f"The true cell is {self.true_cell}."
-        ending = f"{self.outcome.capitalize()}{where} after {len(self.dwells)} dwells, {shown(self.time_s)} s. {truth}"
+        length = f"{len(self.dwells)} dwells, {shown(self.time_s)} s"
+        ending = f"{self.outcome.capitalize()}{where} after {length}. {truth}"
         title = [text(self.title, "bold")] if self.title else []
         return Group(
             *title, design_report(self.design), table(None, columns, rows), footer([ending], self.files)
@@ -137,6 +138,10 @@ class Recorder:
 def trace(config: Config = None, **given: Any) -> Trace:
     """The first trial that `simulate` runs with this seed."""
     options = TraceOptions.load(config, given)
+    if options.level == "audio":
+        from pnacq.experiments.loopback.experiment import trace_on_card
+
+        return trace_on_card(options)
     design = design_from(options, sampled=options.level == "waveform")
     job = Job(design, options.level, options.engine, options.seed, follow=True)
     refuse_if_endless(job.work, "simpy", 1)

@@ -3,9 +3,9 @@ from typing import Annotated
 from pydantic import Field, PositiveFloat
 
 from pnacq.experiments.options.base import OneOrMore, OutputOptions
+from pnacq.experiments.options.card import CardOptions, LevelOrAudio
 from pnacq.experiments.options.design import (
     Engine,
-    Level,
     RunOptions,
     ThresholdOptions,
     design_option,
@@ -15,11 +15,11 @@ from pnacq.experiments.options.design import (
 Decibels = Annotated[float, Field(ge=-100, le=100)]
 
 
-class SweepOptions(RunOptions, ThresholdOptions, OutputOptions):
+class SweepOptions(CardOptions, RunOptions, ThresholdOptions, OutputOptions):
     d: Annotated[list[PositiveFloat], OneOrMore] = design_option(
         [], "A point of the sweep: d^2 = 2 (C/N0) T. Repeat it. Default: around the best.", max_length=10_000
     )
     dwell: Annotated[list[PositiveFloat], OneOrMore] = design_option([], "For d: seconds in one look.")
     snr_db: Annotated[list[Decibels], OneOrMore] = design_option([], "For d: 10 log10(d^2 / 2).")
     engine: Engine | None = run_option(None, "compiled or simpy. Default: both.")
-    level: Level | None = run_option(None, "statistic or waveform. Default: both.")
+    level: LevelOrAudio | None = run_option(None, "statistic, waveform or audio. Default: the first two.")

@@ -95,6 +95,11 @@ class Receiver:
         return self._chips(first, first + count + self._hop)[:count]
 
     @property
+    def seconds(self) -> float:
+        """Of sound, from the opening of the card to the last chip given out."""
+        return self._unused / self.link.chip_rate_hz
+
+    @property
     def drift_ppm(self) -> float:
         """Since the last calibration began."""
         chips = self._timing.chip - self.calibration.timing.chip

@@ -116,6 +116,10 @@ class Recorder:
         self._raw.close()
 
 
+class RecordingEnded(RunError):
+    pass
+
+
 class RecordedCard:
     """Gives back a Recorder's frames. What was played cannot be changed."""
 
@@ -134,7 +138,7 @@ class RecordedCard:
     def read(self) -> Frames:
         block: Frames = self._file.read(4096, dtype="float32")
         if not len(block):
-            raise RunError(f"the recording {self.name} has ended")
+            raise RecordingEnded(f"the recording {self.name} has ended")
         return block
 
     def play(self, mix: Mix) -> None:

@@ -1,0 +1,147 @@
+"""A card that is open and calibrated, and trials through it."""
+
+import csv
+import math
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from pnacq.arrays import Floats
+from pnacq.errors import InputError, RunError
+from pnacq.experiments.describe import open_folder
+from pnacq.experiments.design import Design
+from pnacq.experiments.engine import step
+from pnacq.experiments.engine.assemble import assemble, dwell_table, tick_seconds
+from pnacq.experiments.engine.clock import Watch, simpy_trial
+from pnacq.experiments.loopback.cards import open_card, recording_notes
+from pnacq.experiments.loopback.link import Plan
+from pnacq.experiments.options.card import CardOptions
+from pnacq.experiments.output.progress import progress
+from pnacq.experiments.tally import Tally, tally_of
+from pnacq.experiments.trials import Block, Job
+from pnacq.hw.audio.card import Glitch
+from pnacq.hw.audio.front_end import AudioFrontEnd, Scores
+from pnacq.hw.audio.link import DEFAULT_VOLUME
+from pnacq.hw.audio.receiver import Receiver
+from pnacq.hw.audio.tape import Recorder, Tape
+from pnacq.search.policies import ABSENT
+
+MAX_DISCARDS = 10  # In a row.
+LOG_COLUMNS = ("d", "trial", "true_cell", "locked_cell", "outcome", "dwells", "time_s")
+ENDINGS = {ABSENT: "gave up", step.LATE: "deadline", step.ENDLESS: "endless"}
+
+
+@dataclass
+class Run:
+    """The trials of one design, so far."""
+
+    design: Design
+    scores: Scores = field(default_factory=Scores)
+    tally: Tally = field(default_factory=lambda: tally_of(np.empty(0)))
+    echo_locks: int = 0
+    discarded: int = 0
+    last: Floats | None = None  # The latest trial's record.
+
+
+# Given the run and the next true cell, returns what is to watch that trial.
+Watcher = Callable[[Run, int], Watch | None]
+
+
+@dataclass(frozen=True)
+class Bench:
+    plan: Plan
+    receiver: Receiver
+    files: list[Path]
+    log: Callable[[tuple[object, ...]], object]
+
+    def trials(
+        self, run: Run, count: int, watcher: Watcher, seconds: float = math.inf, cell: int | None = None
+    ) -> None:
+        """Add `count` trials to the run, or as many as begin within `seconds` of sound."""
+        design, receiver = run.design, self.receiver
+        threshold = design.stages[0].threshold
+        front = AudioFrontEnd(
+            receiver, design.cells, dwell_table(design), threshold if math.isfinite(threshold) else None
+        )
+        front.scores = run.scores
+        job = Job(design, "statistic", "simpy", self.plan.options.seed)
+        rig = assemble(design, front, job.work.most_dwells, follow=True)
+        began, in_a_row = receiver.seconds, 0
+        for true_cell, rng in _true_cells(job):
+            true_cell = true_cell if cell is None else cell
+            try:
+                record = simpy_trial(rig, true_cell, rng, watcher(run, true_cell))
+            except Glitch:
+                run.discarded, in_a_row = run.discarded + 1, in_a_row + 1
+                self.log((design.stages[0].d, None, true_cell, None, "discarded", None, None))
+                if in_a_row == MAX_DISCARDS:
+                    raise RunError(
+                        f"the sound broke up in {in_a_row} trials in a row: close other programs, or make "
+                        "the trials shorter with a higher --cn0 or fewer --cells"
+                    ) from None
+                receiver.recover()
+                continue
+            self._add(run, record, front)
+            in_a_row = 0
+            if run.tally.trials == count or receiver.seconds - began > seconds:
+                return
+
+    def _add(self, run: Run, record: Floats, front: AudioFrontEnd) -> None:
+        design, verdict = run.design, int(record[step.VERDICT])
+        if verdict == step.OUT_OF_RANGE:
+            raise InputError(f"{design.policy} chose a cell or a stage that does not exist")
+        echo = verdict >= 0 and front.is_echo(verdict)
+        outcome = ENDINGS.get(verdict) or ("right" if record[step.RIGHT] else "echo" if echo else "false")
+        run.tally, run.echo_locks, run.last = run.tally + tally_of(record), run.echo_locks + echo, record
+        cells = int(record[step.TRUE_CELL]), verdict if verdict >= 0 else None
+        spent = int(record[step.DWELLS]), float(record[step.TICKS]) * tick_seconds(design)
+        self.log((design.stages[0].d, run.tally.trials, *cells, outcome, *spent))
+
+
+@contextmanager
+def open_tape(plan: Plan, command: CardOptions) -> Iterator[tuple[Tape, list[Path]]]:
+    """The card, and the files written so far. `command` has the options to save. An error cuts the sound."""
+    options = plan.options
+    if options.record and options.record.suffix.lower() != ".wav":
+        raise InputError(f"--record writes a WAV file: end {options.record} in .wav")
+    if options.record and options.record.exists():
+        raise InputError(f"{options.record} exists, and is never overwritten: choose another --record")
+    link = {name: getattr(options, name) for name in ("preset", "code", "cn0", "chip_rate", "carrier")}
+    if options.no_noise or options.listen:
+        link["cn0"] = None
+    notes = recording_notes(options.model_copy(update=link)) if options.record else ""
+    saved = command.model_copy(update=link | {"record": None})
+    card, finished = open_card(plan), False
+    with ExitStack() as stack:
+        try:
+            files = open_folder(options.out, saved, plan.scenario)
+            recorder = options.record and Recorder(options.record, card.sample_rate_hz, notes)
+            yield Tape(card, plan.link, recorder and stack.enter_context(closing(recorder))), files
+            finished = True
+        finally:
+            card.close(at_once=not finished)
+
+
+@contextmanager
+def open_bench(plan: Plan, command: CardOptions) -> Iterator[Bench]:
+    options = plan.options
+    with open_tape(plan, command) as (tape, files), ExitStack() as stack:
+        with progress("Calibrating", None):
+            receiver = Receiver(tape, options.volume or DEFAULT_VOLUME, not options.no_noise)
+        if options.out is None:
+            yield Bench(plan, receiver, files, lambda row: None)
+            return
+        # A line at a time, so that the finished trials outlast any ending.
+        files.append(options.out / "trials.csv")
+        log = csv.writer(stack.enter_context(files[-1].open("w", 1, "utf-8", newline="")))
+        log.writerow(LOG_COLUMNS)
+        yield Bench(plan, receiver, files, log.writerow)
+
+
+def _true_cells(job: Job) -> Iterator[tuple[int, np.random.Generator]]:
+    for number in range(2**62):
+        cells, rng = job.draw(Block(number, 256))
+        yield from ((cell, rng) for cell in cells.tolist())

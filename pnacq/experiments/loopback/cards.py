@@ -1,0 +1,135 @@
+"""Open the card that the options ask for: real, modelled or recorded."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pnacq.arrays import Floats
+from pnacq.errors import InputError
+from pnacq.experiments.loopback.link import Plan
+from pnacq.experiments.options.card import flag
+from pnacq.experiments.options.loopback import LoopbackOptions
+from pnacq.experiments.options.scenario import is_file
+from pnacq.experiments.output.result import plain
+from pnacq.hw.audio.card import Card
+from pnacq.hw.audio.link import DEFAULT_VOLUME
+from pnacq.hw.audio.model import MAX_RESPONSE_S, Model, ModelledCard, random_dropouts, resampled
+from pnacq.hw.audio.stream import SoundCard
+from pnacq.hw.audio.tape import RecordedCard
+from pnacq.hw.recording import open_recording
+
+MAX_INTERFERENCE_S = 60
+MAX_NOTES = 2000  # Characters that libsndfile reads of a WAV file's comment.
+
+# A recording keeps these options. The first decided its sound, so a replay cannot change them.
+SOUND = (
+    "preset",
+    "code",
+    "chip_rate",
+    "carrier",
+    "cn0",
+    "true_cn0",
+    "volume",
+    "no_noise",
+    "p_present",
+    "listen",
+)
+DESIGN = ("policy", "set", "d", "dwell", "snr_db", "alpha", "threshold", "beta", "pd", "looks")
+SEARCH = (
+    *("success", "cells", "prior", "true_prior", "phase", "correlators", "switch_time", "min_dwell"),
+    *("penalty", "deadline", "seed", "trials", "demo", "duration", "doppler"),
+)
+FILE = "a file"
+
+
+def open_card(plan: Plan) -> Card:
+    options = plan.options
+    if options.replay:
+        card = RecordedCard(options.replay)
+        plan.link.check(card.sample_rate_hz)
+        return card
+    if options.simulate:
+        return ModelledCard(plan.link, options.seed, _model(options))
+    plays = not options.listen
+    return SoundCard(plan.link, options.seed, options.input, options.output, options.sample_rate, plays)
+
+
+def recording_notes(options: LoopbackOptions) -> str:
+    """The options that a replay needs. It never opens a file on a recording's word, so none is named."""
+    kept = {name: getattr(options, name) for name in options.model_fields_set & {*SOUND, *DESIGN, *SEARCH}}
+    kept = {name: FILE if _names_a_file(name, value) else value for name, value in kept.items()}
+    notes = json.dumps(plain(kept), sort_keys=True)
+    if len(notes) > MAX_NOTES:
+        raise InputError("a recording has no room for so many settings: give fewer --d")
+    return notes
+
+
+def with_recorded(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The options of a replay: those given, over those of the recording."""
+    card = RecordedCard(Path(given["replay"]))
+    card.close(at_once=True)
+    try:
+        stored = {name: value for name, value in json.loads(card.notes).items() if value is not None}
+    except (ValueError, AttributeError):
+        raise InputError(f"{card.name} has lost the settings that --record put in it") from None
+    stored = {name: stored[name] for name in stored.keys() & {*SOUND, *DESIGN, *SEARCH}}
+    for name, value in stored.items():
+        if (value == FILE or _names_a_file(name, value)) and name not in given:
+            raise InputError(f"{card.name} was made with a {flag(name)} of your own: give it again")
+    stored = {
+        name: value for name, value in stored.items() if not _names_a_file(name, value) and value != FILE
+    }
+    before, asked = LoopbackOptions.check(stored), LoopbackOptions.check(stored | dict(given))
+    # Where the code was turned on and off, it was at the ends of the recorded searches.
+    for name in SOUND if before.p_present == 1 else (*SOUND, *stored):
+        if getattr(before, name) != getattr(asked, name):
+            raise InputError(f"a replay cannot change {flag(name)}: the recorded sound depends on it")
+    if given.keys() & DESIGN:
+        if before.p_present < 1 and any(given.keys() - stored.keys() & {*DESIGN} - {"policy"}):
+            raise InputError("a recording with --p-present below 1 replays only its own design")
+        stored = {name: value for name, value in stored.items() if name not in DESIGN}
+    return stored | dict(given)
+
+
+def _names_a_file(name: str, value: Any) -> bool:
+    if name == "policy":
+        return not isinstance(value, str) or ".py:" in value
+    return name.endswith("prior") and (is_file(value) or isinstance(value, tuple))
+
+
+def _model(options: LoopbackOptions) -> Model:
+    usual = Model()
+    rate = options.sample_rate or usual.sample_rate_hz
+    interference = None
+    if options.interference:
+        interference = _sound(options.interference, rate, MAX_INTERFERENCE_S)
+        level = (options.volume or DEFAULT_VOLUME) * 10 ** ((options.interference_db or 0) / 20)
+        interference *= level / np.sqrt(np.mean(interference**2))
+    return Model(
+        rate,
+        _sound(options.response, rate, MAX_RESPONSE_S) if options.response else None,
+        usual.delay_s if options.delay is None else options.delay,
+        options.drift or 0.0,
+        10 ** ((options.gain_db or 0) / 20),
+        interference,
+        usual.hiss if options.hiss is None else options.hiss,
+        options.clip or usual.clip,
+        random_dropouts(options.dropouts or 0.0, np.random.default_rng([options.seed, 2])),
+        real_time=options.demo or options.live,
+    )
+
+
+def _sound(path: Path, rate: int, most_s: float) -> Floats:
+    """The start of a sound file's first channel."""
+    recording = open_recording(path)
+    if not recording.is_audio or recording.rate_hz < 1000:
+        raise InputError(f"{path} is not sound")
+    sound = recording.read(recording.part(0, most_s)).astype(np.float64)
+    if not np.isfinite(sound).all():
+        raise InputError(f"{path} holds samples that are not numbers")
+    if not sound.any():
+        raise InputError(f"{path} is silent")
+    return resampled(sound / np.abs(sound).max(), recording.rate_hz, rate)

@@ -1,0 +1,46 @@
+"""The options of every command that can run through a sound card."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, model_validator
+
+from pnacq.experiments.options.base import Count, option
+from pnacq.experiments.options.scenario import ScenarioOptions, Word
+
+Device = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+LevelOrAudio = Annotated[Literal["statistic", "waveform", "audio"], Word]
+
+
+def card_option(default: Any, text: str, **limits: Any) -> Any:
+    return option(default, "Sound card", text, **limits)
+
+
+class CardOptions(ScenarioOptions):
+    preset: Annotated[Literal["cable", "room"], Word] | None = card_option(
+        None, "The link: cable, or room for a speaker and microphone far apart. Default: cable."
+    )
+    input: Device | None = card_option(None, "A number from `pnacq devices`, or part of a name.")
+    output: Device | None = card_option(None, "The same, for the output. Default: the system's.")
+    sample_rate: Count | None = card_option(None, "In Hz. Default: the card's own.", ge=8000, le=384_000)
+    carrier: float | None = card_option(None, "In Hz. Default: 9000, or 7000 for room.", ge=1000, le=40_000)
+    volume: float | None = card_option(None, "RMS, of full scale. Default: 0.1.", ge=0.001, le=0.25)
+    no_noise: bool = card_option(False, "Add no noise: C/N0 is what the room's own leaves.")
+    simulate: bool = card_option(False, "Use a modelled card, which makes no sound.")
+
+    @model_validator(mode="after")
+    def _needs_a_card(self) -> Self:
+        own = CardOptions.model_fields.keys() - ScenarioOptions.model_fields.keys()
+        used = sorted(name for name in own if getattr(self, name))
+        if used and getattr(self, "level", "audio") != "audio":
+            raise ValueError(f"{flag(used[0])} is for the sound card: give --level audio too")
+        return self
+
+    @classmethod
+    def beside(cls, folder: Path, name: str, value: Any) -> Any:
+        sound = name not in ScenarioOptions.paths and isinstance(value, str)
+        return str(folder / value) if sound else super().beside(folder, name, value)
+
+
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
