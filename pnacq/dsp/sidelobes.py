@@ -17,9 +17,15 @@ class Sidelobes(NamedTuple):
 
     sums: NDArray[np.int32]  # [lag, sample]
     pairs: Floats  # the share of pairs of cells that lie each lag apart
+    laws: dict[int, tuple[Floats, Floats]]  # those worked out so far
 
     def law(self, samples: int) -> tuple[Floats, Floats]:
         """Sizes of the sidelobe, as a share of the peak, and their chances, in a dwell of `samples`."""
+        if samples not in self.laws:
+            self.laws[samples] = self._law(samples)
+        return self.laws[samples]
+
+    def _law(self, samples: int) -> tuple[Floats, Floats]:
         period = self.sums.shape[1] - 1
         starts = np.linspace(0, period, min(period, MAX_DWELLS // len(self.sums)), endpoint=False, dtype=int)
         whole, ends = np.divmod(starts + samples, period)
@@ -43,4 +49,4 @@ def sidelobes(code: NDArray[np.int8], lags: NDArray[np.int64], pairs: Floats) ->
     for row, lag in zip(sums, lags[kept], strict=True):
         np.cumsum(code * np.roll(code, lag), out=row[1:])
     shares = np.add.reduceat(pairs, kept)
-    return Sidelobes(sums, shares / shares.sum())
+    return Sidelobes(sums, shares / shares.sum(), {})

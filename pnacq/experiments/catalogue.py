@@ -32,19 +32,19 @@ def _bayes(evidence: str, **start: Any) -> Kind:
 POLICIES = {
     "first-yes": Kind("first-yes", "hard", "alpha", {"d": None, "looks": 1, "passes": None}),
     "single-dwell": _serial("hard", "alpha", d=None, looks=1),
-    "double-dwell": _serial("hard", "alpha2", d=2.9, alpha=0.07, looks=1, d2=6.3, looks2=1),
+    "double-dwell": _serial("hard", "alpha2", d=3.0, alpha=0.07, looks=1, d2=6.3, looks2=1),
     "triple-dwell": _serial(
-        "hard", "alpha3", d=2.4, alpha=0.17, looks=1, d2=3.7, alpha2=0.05, looks2=1, d3=6.3, looks3=1
+        "hard", "alpha3", d=2.4, alpha=0.17, looks=1, d2=3.7, alpha2=0.09, looks2=1, d3=6.3, looks3=1
     ),
-    "m-of-n": _serial("hard", "alpha", d=3.6, looks=1, m=3, n=3),
-    "tong": _serial("hard", "alpha", d=2.7, looks=1, a=6, b=1),
-    "sprt": _serial("soft", "upper", d=2.2, lower=-0.3),
+    "m-of-n": _serial("hard", "alpha", d=3.9, looks=1, m=6, n=6),
+    "tong": _serial("hard", "alpha", d=2.7, looks=1, a=8, b=1),
+    "sprt": _serial("soft", "upper", d=2.4, lower=-0.5),
     "sprt-visit": _serial("visit", "upper", d=0.5, lower=-1.0, span=None),
     "shortlist": Kind(
         "shortlist",
         "hard",
         "alpha2",
-        {"d": 2.9, "alpha": 0.07, "looks": 1, "d2": 6.3, "looks2": 1, "capacity": None, "passes": None},
+        {"d": 2.6, "alpha": 0.07, "looks": 1, "d2": 6.3, "looks2": 1, "capacity": None, "passes": None},
     ),
     "bayes-hard": _bayes("hard", d=2.75, alpha=0.1, looks=1, leave=0.0),
     "bayes-soft": _bayes("soft", d=2.5, leave=0.0),

@@ -39,7 +39,7 @@ class Design:
     own: type | None = None  # a user's policy class
 
     def but(self, scenario: Scenario | None = None, **changes: object) -> "Design":
-        """The same policy with other parameters, or in another scenario."""
+        """The same policy with other parameters, or in another scenario. None removes a parameter."""
         scenario = scenario or self.scenario
         parameters = in_force(scenario, self.parameters | changes, self.sampled)
         return Design(scenario, self.policy, self.kind, parameters, self.sampled, self.own)
@@ -175,7 +175,7 @@ class Design:
 
     def expected_d(self, stage: Stage, distance: int = 0) -> float:
         """The root-mean-square d that the receiver expects, `distance` cells from the true one."""
-        scenario, given = self.scenario, self.scenario.options
+        given = self.scenario.options
         seconds = stage.seconds * self.parameters.get("span", 1)
         if given.doppler:
             tuning = losses.frequency_bin(self.bin_hz, seconds)
@@ -205,7 +205,7 @@ class Design:
 
 def in_force(scenario: Scenario, parameters: Parameters, sampled: bool) -> Parameters:
     """Each dwell made no shorter than the shortest and, on samples, a whole number of them."""
-    parameters = dict(parameters)
+    parameters = {name: value for name, value in parameters.items() if value is not None}
     for name in parameters.keys() & {f"d{suffix}" for suffix in STAGE_SUFFIXES}:
         seconds, shortest = scenario.seconds(parameters[name]), scenario.options.min_dwell
         if sampled:

@@ -32,9 +32,8 @@ def simulate(config: Config = None, **given: Any) -> Measurement:
     refuse_if_endless(work, options.engine, trials, *([] if options.trials else [MAX_UNASKED_S]))
     files = open_folder(options.out, options, design.scenario, trials=trials)
 
-    job = Job(
-        design, options.level, options.engine, options.seed, too_rare_to_count(design, options.level, trials)
-    )
+    follow = too_rare_to_count(design, options.level, trials)
+    job = Job(design, options.level, options.engine, options.seed, follow=follow)
     with progress("Simulating", trials) as advance:
         measured = measurement(design, run(job, trials, options.workers, advance), job.engine, job.level)
     if options.out:

@@ -7,7 +7,7 @@ from typing import Any
 from pnacq.dsp import detector
 from pnacq.errors import InputError
 from pnacq.experiments.catalogue import POLICIES, RANGES, Kind, Parameters
-from pnacq.experiments.design import Design, in_force
+from pnacq.experiments.design import BIN_SPACING, Design, in_force
 from pnacq.experiments.exact.figures import Analysis, obstacle
 from pnacq.experiments.exact.searches import NoExactFigures
 from pnacq.experiments.options.base import suggestion
@@ -18,6 +18,8 @@ from pnacq.hw.simulated.transmitter import PHASES
 from pnacq.search.first_yes_design import alpha_for_success, best_d
 from pnacq.search.orders import ORDERS
 
+TWO_OF_THREE = "a design is d with success, or exactly two of d, alpha and beta"
+
 
 def design_from(options: DesignOptions, sampled: bool = False, scenario: Scenario | None = None) -> Design:
     """The design that the options ask for. With `sampled`, or a named code, dwells are whole samples."""
@@ -25,29 +27,34 @@ def design_from(options: DesignOptions, sampled: bool = False, scenario: Scenari
     return solve(scenario, options.policy, _given_parameters(options, scenario), options.success, sampled)
 
 
-def solve(scenario: Scenario, policy: str | type, given: Parameters, success: float, sampled: bool) -> Design:
-    """What is not given starts from the catalogue, and the strictness follows from `success`."""
+def draft(scenario: Scenario, policy: str | type, given: Parameters, success: float, sampled: bool) -> Design:
+    """The parameters given, and the catalogue's starting points for all but the strictness."""
     name, kind, own = find_policy(policy)
     if reason := why_not(kind, scenario):
         raise InputError(f"{name} {reason}")
-    given = checked(name, kind, given)
-    assumed, sampled = scenario.assumed, sampled or scenario.options.code is not None
-    if assumed.cell_alpha is not None:
-        given = {"alpha": float(assumed.cell_alpha.mean())} | given
-    start = {key: value for key, value in kind.start.items() if value is not None}
-    parameters = in_force(assumed, {"d": 6.0} | start | given, sampled)
-    draft = Design(assumed, name, kind, parameters, sampled, own)
-    draft = draft.but(**(_scenario_defaults(draft, success) | given))
+    given, sampled = checked(name, kind, given), sampled or scenario.options.code is not None
+    start = kind.start | {"d": kind.start["d"] or 6.0}
+    for key in start.keys() & {"d", "d2", "d3"}:
+        start[key] /= math.sqrt(scenario.efficiency)
+    if scenario.cell_alpha is not None:
+        start["alpha"] = float(scenario.cell_alpha.mean())
+    if scenario.cell_beta is not None:
+        alpha = (start | given).get("alpha", (1 - success) / scenario.timings)
+        beta = min(scenario.cell_beta.mean(), (1 - alpha) / 2)
+        start["d"] = detector.required_d(alpha, beta, given.get("looks", 1))
+    design = Design(scenario, name, kind, in_force(scenario, start | given, sampled), sampled, own)
+    return design.but(None, **(_scenario_defaults(design, success) | given))
 
-    def settled(design: Design) -> Design:
-        return design if kind.strictness in given else meeting(design, success)
 
-    if "d" not in given and "d" not in start:
-        if kind.strictness in given or assumed.cell_beta is not None:
-            draft = draft.but(d=_d_for_threshold(draft, given, success))
-        else:
-            draft = draft.but(d=fastest_d(draft, success))
-    return with_passes(settled(draft), success).but(scenario)
+def solve(scenario: Scenario, policy: str | type, given: Parameters, success: float, sampled: bool) -> Design:
+    """A whole design for the scenario that the receiver assumes, put in the one that it meets."""
+    design = draft(scenario.assumed, policy, given, success, sampled)
+    settled = design.kind.strictness in design.parameters
+    if "d" not in given and design.kind.start["d"] is None and scenario.cell_beta is None:
+        if "alpha" in given:
+            raise InputError(TWO_OF_THREE)
+        design = design.but(d=fastest_d(design, success, keep_strictness=settled))
+    return with_passes(design if settled else meeting(design, success), success).but(scenario)
 
 
 def find_policy(policy: str | type) -> tuple[str, Kind, type | None]:
@@ -127,21 +134,21 @@ def _given_parameters(options: DesignOptions, scenario: Scenario) -> Parameters:
     beta = options.beta if options.pd is None else 1 - options.pd
     if beta is not None:
         if first.keys() >= {"d", "alpha"} or not first.keys() & {"d", "alpha"}:
-            raise InputError("a design is d with success, or exactly two of d, alpha and beta")
+            raise InputError(TWO_OF_THREE)
         point = detector.operating_point(first.get("d"), first.get("alpha"), beta, looks)
         first |= {"d": point.d, "alpha": point.alpha}
     return given | first
 
 
-def _scenario_defaults(draft: Design, success: float) -> Parameters:
-    scenario, kind, given = draft.scenario, draft.kind, draft.scenario.options
+def _scenario_defaults(design: Design, success: float) -> Parameters:
+    scenario, kind, given = design.scenario, design.kind, design.scenario.options
     defaults: Parameters = {}
-    if draft.parameters.get("order") == "expanding":
+    if design.parameters.get("order") == "expanding":
         defaults["tail"] = 0.2
     if "capacity" in kind.start:
-        defaults["capacity"] = draft.cells
+        defaults["capacity"] = design.cells
     if "span" in kind.start and (seconds := coherence_seconds(scenario)) < math.inf:
-        defaults["span"] = max(round(seconds / draft.stages[0].seconds), 1)
+        defaults["span"] = max(round(seconds / design.stages[0].seconds), 1)
     if kind.bayesian and given.p_present < 1:
         present = given.p_present or 0.5
         defaults["absent_level"] = min(1 / (1 + (1 - success) / 2 * present / (1 - present)), 1 - 1e-14)
@@ -152,7 +159,7 @@ def coherence_seconds(scenario: Scenario) -> float:
     """For how long a coherent sum is worth making: about where the channel costs it 1 dB."""
     given = scenario.options
     # A Doppler search pays for a longer sum in bins. Past d = 2.5 that gains nothing.
-    searched = scenario.seconds(2.5) if given.doppler else math.inf
+    searched = max(scenario.seconds(2.5), BIN_SPACING / 2 / given.doppler) if given.doppler else math.inf
     offset = 0.0 if given.doppler else abs(given.frequency_offset or 0.0)
     rate = max(4 * offset, 4 * given.linewidth, 2 * given.bit_rate, 2 / (given.fading or math.inf))
     return min(searched, 1 / rate if rate else math.inf)
@@ -179,8 +186,11 @@ def looseness_of(design: Design) -> float:
     return float(1 - value if name == "level" else math.exp(-value) if name == "upper" else value)
 
 
-def meeting(design: Design, success: float) -> Design:
-    """The design with the strictness that `success` needs: exactly, or by a bound that holds."""
+def meeting(design: Design, success: float, precision: float = 0.0) -> Design:
+    """The design with the strictness that `success` needs: exactly, or by a bound that holds.
+
+    It may be stricter than needed by `precision` of the allowed risk, which saves the solver's work.
+    """
     if not design.kind.strictness:
         return design
     if obstacle(design):
@@ -196,11 +206,11 @@ def meeting(design: Design, success: float) -> Design:
         design = meeting(design.but(design.scenario.rough), success).but(design.scenario)
     known = design.kind.strictness in design.parameters
     start = looseness_of(design) if known else (1 - success) / design.cells
-    precision = 1e-3 if design.kind.strictness == "upper" else 0.0
+    if design.kind.strictness == "upper":
+        precision = max(precision, 1e-3)  # quadrature is no better than this
 
     def risk(looseness: float) -> float:
         value = Analysis(loosened(design, looseness)).risk(success)
-        # Quadrature is slow and no better than this, so a near miss ends the solver's work.
         return 1 - success if 0 <= 1 - value / (1 - success) < precision else value / (1 - precision / 2)
 
     try:
@@ -221,15 +231,17 @@ def with_passes(design: Design, success: float) -> Design:
     return design.but(passes=halvings if obstacle(design) else Analysis(design).passes(success))
 
 
-def fastest_d(design: Design, success: float) -> float:
+def fastest_d(design: Design, success: float, *, keep_strictness: bool = False) -> float:
     """The first stage's d of least mean time, with the strictness that `success` needs at each."""
     latest = design.but(design.scenario.rough)
 
     def cost(d: float) -> float:
         nonlocal latest
         try:
-            latest = meeting(latest.but(d=d), success)
-            return Analysis(latest).cost(success)
+            latest = latest.but(d=d) if keep_strictness else meeting(latest.but(d=d), success)
+            analysis = Analysis(latest)
+            missed = keep_strictness and analysis.risk(success) > 1 - success
+            return math.inf if missed else analysis.cost(success)
         except (InputError, NoExactFigures):
             return math.inf
 
@@ -242,13 +254,3 @@ def fastest_d(design: Design, success: float) -> float:
         return best_d(cost, low, high)
     except InputError:
         raise InputError(f"success = {success:g} cannot be met by {design.policy} at any d") from None
-
-
-def _d_for_threshold(draft: Design, given: Parameters, success: float) -> float:
-    scenario, stage = draft.scenario, draft.stages[0]
-    if scenario.cell_beta is None:
-        if scenario.cell_alpha is None:
-            raise InputError("a design is d with success, or exactly two of d, alpha and beta")
-        return fastest_d(draft, success)
-    alpha = given.get("alpha", (1 - success) / draft.cells)
-    return float(detector.required_d(alpha, scenario.cell_beta.mean(), stage.looks))

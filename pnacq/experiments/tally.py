@@ -61,6 +61,11 @@ class Tally:
         place = np.searchsorted(np.cumsum(self.ended), level * self.trials - 1e-9)
         return float(self.longest[place]) if place < BINS else math.inf
 
+    def lock_ticks(self, chance: float) -> float:
+        """The time by which this share of the searches with a signal had locked rightly."""
+        place = np.searchsorted(np.cumsum(self.locked), chance * self.present - 1e-9)
+        return float(self.longest[place]) if place < BINS else math.inf
+
 
 def tally_of(records: Floats) -> Tally:
     """From trials' records, one a row."""

@@ -38,7 +38,9 @@ class Job:
     level: str
     engine: str
     seed: int
+    stream: int = 0  # jobs that differ in this share no random numbers
     follow: bool = False  # keep a posterior even if the policy does not
+    p_present: float | None = None  # if not the scenario's
 
     @cached_property
     def work(self) -> Workload:
@@ -65,11 +67,13 @@ class Job:
     def draw(self, block: Block) -> tuple[Ints, np.random.Generator]:
         """The block's true cells, and the generator for all else."""
         truth, rng = (
-            np.random.Generator(np.random.SFC64([self.seed, block.number, part])) for part in (0, 1)
+            np.random.Generator(np.random.SFC64([self.seed, self.stream, block.number, part]))
+            for part in (0, 1)
         )
         place, presence = truth.random((block.trials, 2)).T
         cells = np.searchsorted(self.cumulative_prior, place * self.cumulative_prior[-1], side="right")
-        return np.where(presence < self.design.scenario.options.p_present, cells, NO_SIGNAL), rng
+        p_present = self.design.scenario.options.p_present if self.p_present is None else self.p_present
+        return np.where(presence < p_present, cells, NO_SIGNAL), rng
 
 
 def block_records(job: Job, block: Block, halt: Ints | None = None) -> Floats:

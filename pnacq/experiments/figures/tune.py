@@ -1,0 +1,63 @@
+"""The ranking of tuned designs."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from pnacq.experiments.describe import scenario_line
+from pnacq.experiments.output.figure import COLOURS, axes_or_new, label, series
+
+if TYPE_CHECKING:
+    from pnacq.experiments.tune.ranking import Ranking
+
+
+def _rows(ranking: "Ranking", ax: Axes | None, times: list[float], name: str) -> Axes:
+    """A bar for each design's mean time, the fastest on top."""
+    ax = axes_or_new(ax)
+    ax.barh([each for each, _ in ranking.named], times, color=COLOURS[6], label=name, height=0.6)
+    ax.invert_yaxis()
+    return ax
+
+
+def _beside(ax: Axes, words: list[str], heading: str) -> None:
+    ax.secondary_yaxis("right").set(yticks=range(len(words)), yticklabels=words, ylabel=heading)
+
+
+def _title(ranking: "Ranking") -> str:
+    return ranking.title or scenario_line(ranking.designs[0].design.scenario)
+
+
+def plot_ranking(ranking: "Ranking", ax: Axes | None = None) -> Axes:
+    designs = [each for _, each in ranking.named]
+    ax = _rows(ranking, ax, [each.mean_time_s for each in designs], "mean")
+    ax.plot(
+        [each.time_99_s for each in designs], range(len(designs)), "kD", markersize=5, label="99th percentile"
+    )
+    speed_ups = [f"{each.speed_up:.2f}×" if np.isfinite(each.speed_up) else "" for each in designs]
+    _beside(ax, speed_ups, "speed-up over first-yes")
+    return label(ax, "acquisition time (s)", "policy", _title(ranking))
+
+
+def plot_weaker(ranking: "Ranking", ax: Axes | None = None) -> Axes:
+    """What a signal 3 dB below the design does to each."""
+    weaker = [each.weaker for _, each in ranking.named]
+    ax = _rows(ranking, ax, [each.mean_time_s for _, each in ranking.named], "as designed")
+    times = [each.mean_time_s if each else np.nan for each in weaker]
+    ax.plot(times, range(len(times)), "kv", label="3 dB weaker")
+    _beside(ax, [f"{each.p_correct:.4f}" if each else "" for each in weaker], "p_correct, 3 dB weaker")
+    return label(ax, "mean acquisition time (s)", "policy", _title(ranking))
+
+
+def plot_correlators(ranking: "Ranking", ax: Axes | None = None) -> Axes:
+    ax, best, curve = axes_or_new(ax), ranking.designs[0], ranking.time_against_correlators
+    sizes, chance = [point.correlators for point in curve], ranking.p_lock or 0.9
+    ax.loglog(sizes, [point.mean_time_s for point in curve], label="mean", **series(0, marker=True))
+    name = f"{100 * chance:g} % have locked"
+    ax.loglog(sizes, [point.lock_time_s for point in curve], label=name, **series(1, marker=True))
+    if deadline := best.design.scenario.options.deadline:
+        ax.axhline(deadline, color="grey", linewidth=1, label="deadline")
+    if fewest := ranking.fewest_correlators:
+        ax.axvline(fewest, label=f"fewest that meet it: {fewest}", **series(2))
+    title = ranking.title or f"{best.policy}, {best.design.cells} cells"
+    return label(ax, "correlators", "acquisition time (s)", title)

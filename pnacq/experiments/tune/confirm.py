@@ -1,0 +1,127 @@
+"""A tuned design's figures, from random numbers that had no part in choosing it."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pnacq.errors import InputError
+from pnacq.experiments.catalogue import Parameters
+from pnacq.experiments.design import Design
+from pnacq.experiments.intervals import Interval, binomial_interval
+from pnacq.experiments.measurement import Measurement, measurement
+from pnacq.experiments.output.result import NOT_IN_JSON
+from pnacq.experiments.predict import Prediction, prediction_or_none
+from pnacq.experiments.scenario import Scenario
+from pnacq.experiments.tune.goal import CONFIRM, Effort, Goal
+from pnacq.experiments.workload import FEWEST_TRIALS, workload
+
+CONFIRMING, GLANCING, ON_SAMPLES = Effort(5.0, 40_000), Effort(1.0, 4000), Effort(4.0, 10_000)
+MAX_WAVEFORM_S = 120
+WEAKER_DB = 3.0
+FALSE_BLAME = 0.005  # the chance that a count condemns a design that meets its goal
+
+
+@dataclass(frozen=True)
+class Weaker:
+    p_correct: float
+    mean_time_s: float
+
+
+@dataclass(frozen=True)
+class Tuned:
+    policy: str
+    parameters: Parameters
+    meets_goal: bool
+    p_correct: float
+    p_wrong: float
+    p_wrong_basis: str  # exact, posterior or counted
+    p_lock: float  # a right lock, if there is a signal
+    mean_energy: float
+    mean_time_s: float
+    mean_time_s_ci: Interval | None  # None if it is exact
+    time_99_s: float
+    speed_up: float  # over first-yes
+    weaker: Weaker | None  # with a signal 3 dB weaker
+    measured: Measurement
+    waveform: Measurement | None
+    config: Path | None
+    design: Design = field(metadata=NOT_IN_JSON, repr=False)
+
+
+def measured(design: Design, goal: Goal, trials: int, level: str = "statistic") -> Measurement:
+    return measurement(design, goal.tally(design, trials, CONFIRM, level), "compiled", level)
+
+
+def exact_or_none(design: Design) -> Prediction | None:
+    exact = prediction_or_none(design)
+    return None if exact is None or exact.approximation else exact
+
+
+def confirmed(
+    design: Design, scenario: Scenario, goal: Goal, trials: int | None, first_yes_s: float
+) -> Tuned:
+    design = design.but(scenario)
+    seen = measured(design, goal, trials or goal.trials(design, CONFIRMING))
+    exact = exact_or_none(design)
+    figures: Prediction | Measurement = exact or seen
+    p_wrong, basis = (exact.p_wrong, "exact") if exact else (seen.p_wrong, "counted")
+    if not exact and seen.p_wrong_estimate is not None:
+        p_wrong, basis = seen.p_wrong_estimate, "posterior"
+    p_lock = seen.p_lock
+    if scenario.options.p_present < 0.5:
+        p_lock = goal.tally(design, seen.trials, CONFIRM, p_present=1.0).right / seen.trials
+    elif exact and scenario.options.p_present == 1:
+        p_lock = exact.p_correct
+    waveform = on_samples(design, goal, 5 * ON_SAMPLES.seconds) if scenario.options.code else None
+    safe = basis == "counted" or p_wrong <= 1.1 * (1 - goal.success)
+    return Tuned(
+        design.policy,
+        design.parameters,
+        safe and p_lock >= (goal.p_lock or 0) and not any(too_many_false(m, goal) for m in (seen, waveform)),
+        figures.p_correct,
+        p_wrong,
+        basis,
+        p_lock,
+        figures.mean_energy,
+        figures.mean_time_s,
+        None if exact else seen.mean_time_s_ci,
+        seen.time_quantiles_s["0.99"],
+        first_yes_s / figures.mean_time_s,
+        _weaker(design, goal),
+        seen,
+        waveform,
+        None,
+        design,
+    )
+
+
+def on_samples(design: Design, goal: Goal, limit_s: float = MAX_WAVEFORM_S) -> Measurement | None:
+    """At the waveform level, unless even a few trials take longer than the limit."""
+    try:
+        if workload(design, "waveform").seconds("compiled") * FEWEST_TRIALS > limit_s:
+            return None
+    except InputError:
+        return None
+    return measured(design, goal, goal.trials(design, ON_SAMPLES, "waveform"), "waveform")
+
+
+def too_many_false(seen: Measurement | None, goal: Goal) -> bool:
+    if seen is None:
+        return False
+    tally = seen.tally
+    with_signal = tally.wrong - tally.wrong_without_signal, tally.present
+    counts = with_signal, (tally.wrong_without_signal, tally.trials - tally.present)
+    return any(binomial_interval(hits, among, FALSE_BLAME)[0] > 1 - goal.success for hits, among in counts)
+
+
+def _weaker(design: Design, goal: Goal) -> Weaker | None:
+    scenario = design.scenario
+    design = design.but(scenario.but(true_cn0=10 * math.log10(scenario.true_cn0_hz) - WEAKER_DB))
+    try:
+        slow = workload(design, "statistic").seconds("compiled") * FEWEST_TRIALS > MAX_WAVEFORM_S
+        figures = exact_or_none(design) or (
+            None if slow else measured(design, goal, goal.trials(design, GLANCING))
+        )
+    except InputError:
+        return None  # such a signal is never found
+    return figures and Weaker(figures.p_correct, figures.mean_time_s)
