@@ -33,7 +33,7 @@ class Sidelobes(NamedTuple):
         # Close sizes share a level, at their root mean square.
         level = ((size - size.min()) // (np.ptp(size) // MAX_LEVELS + 1)).ravel()
         weight = np.repeat(self.pairs / len(starts), len(starts))
-        chance = np.bincount(level, weight)
+        chance = np.bincount(level, weight).astype(float)
         power = np.bincount(level, weight * (size.ravel() / samples) ** 2)
         return np.sqrt(power[chance > 0] / chance[chance > 0]), chance[chance > 0]
 

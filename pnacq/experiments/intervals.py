@@ -22,7 +22,7 @@ def mean_interval(total: float, total_of_squares: float, count: int, tail: float
     """Student's interval for the mean of values that cannot be negative. One value has none."""
     if count < 2:
         return math.nan, math.nan
-    mean = total / count
+    total, mean = float(total), float(total) / count
     variance = max(total_of_squares - total * mean, 0.0) / (count - 1)
     margin = float(special.stdtrit(count - 1, 1 - tail)) * math.sqrt(variance / count)
     return max(mean - margin, 0.0), mean + margin

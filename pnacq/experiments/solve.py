@@ -81,7 +81,8 @@ def why_not(kind: Kind, scenario: Scenario) -> str | None:
 
 
 def checked(name: str, kind: Kind, given: Mapping[str, Any]) -> Parameters:
-    known, parameters = [*kind.start, kind.strictness], {}
+    known = [*kind.start, kind.strictness]
+    parameters: Parameters = {}
     for key, value in given.items():
         if key not in known and kind.search != "own":
             hint = suggestion(key, known) or f"; it has {', '.join(filter(None, known))}"

@@ -150,7 +150,8 @@ def asked_ds(options: SweepOptions, scenario: Scenario) -> list[float]:
 def design_at(options: SweepOptions, scenario: Scenario, d: float | None, sampled: bool = False) -> Design:
     values = {name: getattr(options, name) for name in DesignOptions.model_fields}
     parameters = {name: value for name, value in options.set.items() if name != "d" or d is None}
-    one = DesignOptions.model_construct(**values | {"d": d, "dwell": None, "snr_db": None, "set": parameters})
+    values.update(d=d, dwell=None, snr_db=None, set=parameters)
+    one = DesignOptions.model_construct(**values)
     return design_from(one, sampled, scenario)
 
 

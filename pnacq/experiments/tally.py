@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,7 +47,7 @@ class Tally:
     longest: Floats
 
     def __add__(self, other: "Tally") -> "Tally":
-        merged = {}
+        merged: dict[str, Any] = {}
         for field in dataclasses.fields(self):
             ours, theirs = getattr(self, field.name), getattr(other, field.name)
             if isinstance(ours, Sums):
@@ -81,4 +81,5 @@ def tally_of(records: Floats) -> Tally:
     longest = np.zeros(BINS)
     np.maximum.at(longest, bins[ended], ticks[ended])
     histograms = np.bincount(bins[ended], minlength=BINS), np.bincount(bins[right], minlength=BINS), longest
-    return Tally(len(verdict), *map(int, counts), int(columns[step.FALSE_LOCKS].sum()), *sums, *histograms)
+    fields: list[Any] = [*map(int, [*counts, columns[step.FALSE_LOCKS].sum()]), *sums, *histograms]
+    return Tally(len(verdict), *fields)

@@ -18,7 +18,7 @@ from pnacq.experiments.engine.clock import simpy_trial
 from pnacq.experiments.options.base import Config
 from pnacq.experiments.options.trace import TraceOptions
 from pnacq.experiments.output.folder import write_csv
-from pnacq.experiments.output.result import NOT_IN_JSON, Result, footer, shown, table, text
+from pnacq.experiments.output.result import NOT_IN_JSON, Result, footer, plain, shown, table, text
 from pnacq.experiments.solve import design_from
 from pnacq.experiments.trials import Block, Job
 from pnacq.experiments.workload import refuse_if_endless
@@ -62,7 +62,7 @@ class Trace(Result):
         rows: list[list[object]] = []
         for number, each in numbered:
             if rows and number - 1 != rows[-1][0]:
-                rows.append(["..."] + [""] * 6)
+                rows.append(["...", *[""] * 6])
             evidence = ("yes" if each.llr > 0 else "no") if hard else each.llr
             cell = each.cell if each.cells == 1 else f"{each.cell} +{each.cells - 1}"
             note = "true cell" if each.cell == self.true_cell else ""
@@ -129,7 +129,7 @@ class Recorder:
             from pnacq.experiments.figures.trace import plot_trace
             from pnacq.experiments.output.figure import save
 
-            rows = ({name: getattr(dwell, name) for name in Dwell.__match_args__} for dwell in self.dwells)
+            rows = map(plain, self.dwells)
             files.append(write_csv(files[0].with_name("trace.csv"), rows))
             files.append(save(plot_trace(result), files[0].with_name("trace.png")))
         return result

@@ -33,7 +33,7 @@ _ONE_CELL = prior_trees(np.ones(1))
 def tick_seconds(design: Design) -> float:
     if design.sampled:
         return 1 / (design.scenario.sample_rate * TICKS_A_SAMPLE)
-    return min(stage.seconds for stage in design.stages) / TICKS_A_LOOK
+    return float(min(stage.seconds for stage in design.stages)) / TICKS_A_LOOK
 
 
 def dwell_table(design: Design) -> Dwells:
@@ -129,8 +129,7 @@ def _evidence(design: Design, hypothesis: Hypothesis) -> Detector:
             d, float(design.parameters.get("span", math.inf)), evidence == "held", design.cells
         )
     if evidence != "hard":
-        simple: Detector = {"soft": Soft, "known": KnownPhase, "pooled": Pooled}[evidence](d)
-        return simple
+        return Soft(d) if evidence == "soft" else KnownPhase(d) if evidence == "known" else Pooled(d)
     arguments = design.cell_gain[:, None] * expected, design.thresholds, design.looks
     alpha = wrong_answer(design, 1.0)
     no = np.log(np.maximum(laws.miss(*arguments), 1e-300)) - np.log1p(-alpha)

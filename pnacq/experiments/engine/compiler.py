@@ -64,7 +64,8 @@ def _expose_method(name: str, example: Callable[..., Any]) -> None:
     def pick(self: Any, *arguments: Any) -> Any:
         return getattr(self.instance_class, name, None)
 
-    overload_method(numba.types.BaseNamedTuple, name, jit_options=OPTIONS, strict=False)(pick)
+    settings: dict[str, Any] = {"jit_options": OPTIONS, "strict": False}
+    overload_method(numba.types.BaseNamedTuple, name, **settings)(pick)
 
 
 @cache

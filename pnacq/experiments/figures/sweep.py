@@ -31,9 +31,10 @@ def plot_sweep(sweep: "Sweep", ax: Axes | None = None) -> Axes:
         d = np.array([each.design.stages[0].d for each in own]) + apart * (index - (len(ways) - 1) / 2)
         mean = np.array([each.mean_energy for each in own])
         bars = np.abs(np.array([each.mean_energy_ci for each in own]).T - mean)
-        style = series(index + 1, marker=True) | {"linestyle": "none" if sweep.curve else "-"}
-        hollow = {"markerfacecolor": "white"} if way[1] == "simpy" else {}
-        ax.errorbar(d, mean, bars, capsize=2, elinewidth=1, label="{}, {}".format(*way), **style, **hollow)
+        style = series(index + 1, marker=True)
+        style["linestyle"] = "none" if sweep.curve else style["linestyle"]
+        style["markerfacecolor"] = "white" if way[1] == "simpy" else None
+        ax.errorbar(d, mean, bars, capsize=2, elinewidth=1, label="{}, {}".format(*way), **style)
     energies = [each.mean_energy for each in measured] + [each.mean_energy for each in sweep.curve]
     if max(energies) > 5 * min(energies):
         ax.set_yscale("log")

@@ -1,7 +1,7 @@
 """What nature and the receiver's hardware do."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator
 
@@ -44,7 +44,7 @@ def _impairment(default: Any, text: str, **limits: Any) -> Any:
 
 
 class ScenarioOptions(Options):
-    paths = ("out", "prior", "true_prior", "cell_alpha", "cell_beta", "policy")
+    paths: ClassVar[tuple[str, ...]] = ("out", "prior", "true_prior", "cell_alpha", "cell_beta", "policy")
 
     cells: Count | None = _link(None, "Timings to search. Default: the code's, or 100.", ge=1, le=MAX_CELLS)
     prior: Weights = _link("uniform", "uniform, gaussian:SIGMA (in cells), triangular, or a file of weights.")

@@ -81,7 +81,7 @@ def table(title: str | None, columns: Sequence[str], rows: Iterable[Sequence[obj
         min_width=min(len(title or ""), 78),
     )
     for index, name in enumerate(columns or [""] * len(rows[0])):
-        words = not columns or any(isinstance(row[index], str) and row[index][:1].isalpha() for row in rows)
+        words = not columns or any(shown(row[index])[:1].isalpha() for row in rows)
         grid.add_column(text(name), justify="left" if words else "right", overflow="fold")
     for row in rows:
         grid.add_row(*(text(shown(value)) for value in row))

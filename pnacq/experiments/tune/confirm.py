@@ -124,4 +124,4 @@ def _weaker(design: Design, goal: Goal) -> Weaker | None:
         )
     except InputError:
         return None  # such a signal is never found
-    return figures and Weaker(figures.p_correct, figures.mean_time_s)
+    return Weaker(figures.p_correct, figures.mean_time_s) if figures else None

@@ -43,9 +43,7 @@ class Ranking(Result):
                 f"{each.weaker.p_correct:.4f}",
             ]
             coded = counts if best.design.scenario.options.code else counts[:1]
-            risks.append(
-                [name, _short(each.p_wrong, 2), each.p_wrong_basis, *coded, *(weaker or [None, None])]
-            )
+            risks.append([name, _short(each.p_wrong, 2), each.p_wrong_basis, *coded, *(weaker or ["-", "-"])])
         columns = [
             "policy",
             "T·L",

@@ -86,7 +86,7 @@ def _smaller(design: Design, goal: Goal) -> tuple[Design, Goal]:
     edges = np.arange(0, len(window), int(thinning))
     prior = np.add.reduceat(window, edges) / np.diff(edges, append=len(window))
     prior = np.full(len(prior), 1 / len(prior)) if scenario.flat else prior / prior.sum()
-    changes = {"correlators": math.ceil(given.correlators / thinning), "cells": len(prior)}
+    changes: dict[str, float] = {"correlators": math.ceil(given.correlators / thinning), "cells": len(prior)}
     if given.deadline and design.correlators == 1:
         changes["deadline"] = given.deadline / thinning
     small = Scenario(given.model_copy(update=changes), prior, prior, None, None)
