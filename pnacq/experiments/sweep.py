@@ -28,7 +28,7 @@ from pnacq.experiments.solve import design_from, fastest_d, find_policy
 from pnacq.experiments.trials import Job, run
 from pnacq.experiments.workload import affordable_trials, duration, refuse_if_endless
 
-SECONDS_A_WAY, MOST_TRIALS = 1.5, 20_000
+SECONDS_A_WAY, MOST_TRIALS = 1.0, 20_000
 SLOW_WAY_S = 20  # a way that was not asked for is left out if its fewest trials take longer
 CURVE_POINTS = 25
 FALSE_NOTE_CHANCE = 1e-3
@@ -198,7 +198,8 @@ def _plan(options: SweepOptions, designs: list[Design]) -> tuple[list[tuple[int,
             for each in designs
         ]
         for engine in engines:
-            jobs = [Job(design, level, engine, options.seed) for design in used]
+            # Each d has random numbers of its own, or all points would err to the same side.
+            jobs = [Job(each, level, engine, options.seed, round(1e6 * each.stages[0].d)) for each in used]
             seconds = SECONDS_A_WAY / len(jobs)
             optional = bool(plan) and options.trials is None
             try:

@@ -15,6 +15,7 @@ from pnacq.experiments.design import Design
 from pnacq.experiments.engine import step
 from pnacq.experiments.engine.assemble import tick_seconds
 from pnacq.experiments.engine.clock import simpy_trial
+from pnacq.experiments.engine.interpreted import for_python
 from pnacq.experiments.options.base import Config
 from pnacq.experiments.options.trace import TraceOptions
 from pnacq.experiments.output.folder import write_csv
@@ -153,11 +154,12 @@ def trace(config: Config = None, **given: Any) -> Trace:
 
     rig, dwell = job.rig(), step.step
     rig = rig._replace(costs=rig.costs._replace(most_dwells=10 * MAX_DWELLS))
-    if options.engine == "compiled" or design.sampled:
-        from pnacq.experiments.engine import compiler, loops
+    if options.engine == "compiled":
+        from pnacq.experiments.engine.compiler import compiled
 
-        rig = rig if options.engine == "compiled" else loops.for_python(rig)
-        dwell = compiler.compiled(step.step, rig) if options.engine == "compiled" else dwell
+        dwell = compiled(step.step, rig)
+    else:
+        rig = for_python(rig)
     true_cells, rng = job.draw(Block(0, 1))
     recorder = Recorder(design)
     return recorder.trace(simpy_trial(rig, int(true_cells[0]), rng, recorder, dwell), options.title, files)

@@ -14,6 +14,7 @@ import numpy as np
 from pnacq.arrays import Floats, Ints
 from pnacq.errors import InputError
 from pnacq.experiments.design import Design
+from pnacq.experiments.engine import loops
 from pnacq.experiments.engine.assemble import assemble
 from pnacq.experiments.engine.fronts import simulated_front
 from pnacq.experiments.engine.step import ENDLESS, OUT_OF_RANGE, VERDICT, Rig
@@ -77,8 +78,6 @@ class Job:
 
 
 def block_records(job: Job, block: Block, halt: Ints | None = None) -> Floats:
-    from pnacq.experiments.engine import loops
-
     loop = loops.compiled_trials if job.engine == "compiled" else loops.simpy_trials
     halt = np.zeros(1, np.int64) if halt is None else halt
     records = loop(job.rig(), *job.draw(block), halt)

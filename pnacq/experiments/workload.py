@@ -11,8 +11,8 @@ from pnacq.experiments.exact.figures import Analysis
 from pnacq.experiments.exact.searches import NoExactFigures, Rules
 
 # Seconds on one core of an ordinary computer.
-CORRELATION_S = {"compiled": 3e-8, "simpy": 1.2e-5}
-SAMPLE_S, DESPREAD_S, COMPARE_S = 7e-9, 1e-9, 2e-10
+CORRELATION_S = {"compiled": 4e-8, "simpy": 2e-5}
+SAMPLE_S, DESPREAD_S, COMPARE_S = 9e-9, 1e-9, 2e-10
 IMPAIRED_FACTOR = 3
 
 MAX_TRIAL_S = 600

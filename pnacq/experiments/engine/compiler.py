@@ -71,10 +71,10 @@ def _expose_method(name: str, example: Callable[..., Any]) -> None:
 @cache
 def _source_digest() -> str:
     package = Path(pnacq.__file__).parent
-    folders = ("dsp", "search", "hw/simulated", "experiments/engine")
+    folders = ("dsp", "search", "search/policies", "hw/simulated", "experiments/engine")
     files = [
         package / "hw/front_end.py",
-        *(file for name in folders for file in (package / name).rglob("*.py")),
+        *(file for name in folders for file in (package / name).glob("*.py")),
     ]
     return _digest("".join(file.read_text(encoding="utf-8") for file in sorted(files)))
 

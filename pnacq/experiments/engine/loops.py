@@ -1,18 +1,12 @@
 """A block of trials, on either engine."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
-from pnacq.arrays import Complexes, Floats, Ints
+from pnacq.arrays import Floats, Ints
 from pnacq.errors import InputError
 from pnacq.experiments.engine.clock import simpy_trial
-from pnacq.experiments.engine.compiler import compiled
+from pnacq.experiments.engine.interpreted import for_python
 from pnacq.experiments.engine.step import COLUMNS, ENDLESS, OUT_OF_RANGE, VERDICT, Rig, begin, finish, step
-from pnacq.hw.front_end import FrontEnd
-from pnacq.hw.simulated.impaired_waveform import ImpairedWaveform
-from pnacq.hw.simulated.waveform import Waveform
 from pnacq.kernel import kernel
 from pnacq.search.policies import GO_ON
 
@@ -43,6 +37,8 @@ def compiled_trials(rig: Rig, true_cells: Ints, rng: np.random.Generator, halt: 
     """A record for each trial. Another thread may set halt[0] to end the work at once."""
     from numba.core.errors import NumbaError
 
+    from pnacq.experiments.engine.compiler import compiled
+
     records = np.empty((len(true_cells), COLUMNS))
     try:
         return records[: compiled(_trials, rig)(rig, true_cells, rng, records, halt)]
@@ -55,8 +51,10 @@ def compiled_trials(rig: Rig, true_cells: Ints, rng: np.random.Generator, halt: 
 
 
 def simpy_trials(rig: Rig, true_cells: Ints, rng: np.random.Generator, halt: Ints) -> Floats:
-    def watch(*_: object) -> None:
-        if halt[0]:
+    flag = halt.data
+
+    def watch(rig: Rig, now: int, verdict: int) -> None:
+        if flag[0]:
             raise KeyboardInterrupt
 
     rig, records, trouble = for_python(rig), [], 0
@@ -66,27 +64,3 @@ def simpy_trials(rig: Rig, true_cells: Ints, rng: np.random.Generator, halt: Int
         if trouble >= MAX_ENDLESS:
             break
     return np.array(records)
-
-
-def for_python(rig: Rig) -> Rig:
-    """The same rig, quicker to interpret: loops over samples are compiled, and all else stays Python."""
-    sampled = isinstance(rig.front, Waveform | ImpairedWaveform) or hasattr(rig.front, "agreement")
-    return rig._replace(front=_CompiledDwell(rig.front)) if sampled else rig
-
-
-def _dwell(front: FrontEnd, cells: Ints, n: int, stage: int, now: int, z: Complexes, rng: Any) -> int:
-    return front.dwell(cells, n, stage, now, z, rng)
-
-
-class _CompiledDwell:
-    def __init__(self, front: Any) -> None:
-        self.front, self.hide, self.is_right = front, front.hide, front.is_right
-        self.generic = compiled(_dwell, front)
-        self.exact: Callable[..., int] | None = None
-
-    def dwell(self, cells: Ints, n: int, stage: int, now: int, z: Complexes, rng: np.random.Generator) -> int:
-        arguments = self.front, cells, int(n), int(stage), now, z, rng
-        if self.exact is None:
-            # Working out the arguments' types at each call would cost as much as the dwell.
-            self.exact = self.generic.compile(tuple(map(self.generic.typeof_pyval, arguments)))  # type: ignore[attr-defined]
-        return self.exact(*arguments)

@@ -3,13 +3,18 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm
+from matplotlib.colors import ListedColormap, LogNorm
+from matplotlib.ticker import MaxNLocator
 
 from pnacq.experiments.output.figure import COLOURS, axes_or_new, label
 
 if TYPE_CHECKING:
     from pnacq.experiments.trace import Trace
+
+# Light enough throughout for black dots to show.
+SHADES = ListedColormap(colormaps["Blues"](np.linspace(0, 0.75, 128)))
 
 
 def plot_trace(trace: "Trace", ax: Axes | None = None) -> Axes:
@@ -20,7 +25,7 @@ def plot_trace(trace: "Trace", ax: Axes | None = None) -> Axes:
     floor = 0.01 / cells
     rows = np.linspace(-0.5, cells - 0.5, len(picture) + 1)
     mesh = ax.pcolormesh(
-        edges, rows, np.maximum(picture, floor), norm=LogNorm(floor, 1), cmap="Blues", rasterized=True
+        edges, rows, np.maximum(picture, floor), norm=LogNorm(floor, 1), cmap=SHADES, rasterized=True
     )
     ax.figure.colorbar(mesh, ax=ax, label="posterior probability")
 
@@ -43,4 +48,5 @@ def plot_trace(trace: "Trace", ax: Axes | None = None) -> Axes:
         trace.title or f"{trace.policy}: {trace.outcome} after {len(trace.dwells)} dwells",
     )
     ax.grid(False)
+    ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     return ax
