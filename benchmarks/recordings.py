@@ -13,7 +13,7 @@ import numpy as np
 import pnacq
 
 DATA = Path(os.environ["PNACQ_DATA"]) / "gnss"
-FILES = json.loads((DATA / "truth.json").read_text())["files"]
+FILES = json.loads((Path(__file__).parents[1] / "tests/reference/gnss-truth.json").read_text())["files"]
 
 
 def acquire(name, **options):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -52,7 +53,7 @@ def assert_near(found, start, doppler, cn0, rate, period=1e-3, chip_rate=1.023e6
 
 @pytest.mark.parametrize("duration", [None, 0.04])
 def test_public_recordings(data_folder, duration):
-    files = json.loads((data_folder / "gnss" / "truth.json").read_text())["files"]
+    files = json.loads((Path(__file__).parents[1] / "reference" / "gnss-truth.json").read_text())["files"]
     assert len(files) >= 5
     for name, truth in files.items():
         path, rate = data_folder / "gnss" / name, truth["sample_rate"]
@@ -107,6 +108,19 @@ def test_a_signal_far_under_another_is_found_once_that_is_subtracted(search):
         signal(4e6, 0.01, "gps:3", 5, 0, 75) + signal(4e6, 0.01, "gps:7", 99, 1000, 45) + noise(4e6, 0.01)
     )
     assert names(search(samples, 4e6)) == ["gps:3", "gps:7"]
+
+
+def test_what_subtraction_leaves_is_no_signal(search):
+    for doppler in range(-1200, 0, 100):
+        samples = signal(4.092e6, 0.002, "gold:6:1", 51, doppler, on_air=np.inf)
+        assert names(search(samples, 4.092e6, code="gold:6:0-32")) == ["gold:6:1"]
+
+
+def test_a_code_that_resembles_the_one_present_is_not_reported(search):
+    # These two m-sequences correlate at over a third of their peak.
+    alike = "mseq:10:x^10+x^3+1,mseq:10:x^10+x^9+x^8+x^4+x^3+x^2+1"
+    result = search(signal(4e6, 0.01, "mseq:10", cn0=49) + noise(4e6, 0.01), 4e6, code=alike)
+    assert names(result) == ["mseq:10:x^10+x^3+1"]
 
 
 def test_two_senders_of_a_short_family(search):

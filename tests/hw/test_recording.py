@@ -1,6 +1,7 @@
 import json
 import tarfile
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -37,7 +38,7 @@ def write_sigmf(folder, data, captures=(), **about):
 
 
 def test_sound_files_of_real_programs(data_folder):
-    expected = json.loads((data_folder / "wav" / "expected.json").read_text())
+    expected = json.loads((Path(__file__).parents[1] / "reference" / "wav-expected.json").read_text())
     assert len(expected) >= 18
     for name, facts in expected.items():
         path = data_folder / "wav" / name

@@ -22,7 +22,9 @@ LONG_CODE = 255
 ALIGNED = 1.5
 
 
-def chance_of_peak(profile: NDArray[np.float32], lag: int, floor: float, chips: int, rows: int) -> float:
+def chance_of_peak(
+    profile: NDArray[np.float32], lag: int, floor: float, chips: int, rows: int, looks: int
+) -> float:
     """The expected number of timings that reach `profile[lag]` with no signal there.
 
     `profile` is the highest energy of `rows` rows at each lag, and `floor` the usual energy of a cell.
@@ -34,14 +36,14 @@ def chance_of_peak(profile: NDArray[np.float32], lag: int, floor: float, chips: 
     others = np.roll(profile, 1 - lag)[: edges[-1]].astype(float)
     peak = float(profile[lag])
     # One value a chip, so that they are nearly independent.
-    by_tail = chips * _tail_share(np.maximum.reduceat(others, edges[:-1]), peak, floor, rows)
+    by_tail = chips * _tail_share(np.maximum.reduceat(others, edges[:-1]), peak, floor, rows, looks)
     # Few chips make a poor tail. At worst nothing averages away, and energy is exponential about its mean.
     total = ALIGNED * float(others[edges[0] :].mean()) * (last - first)
     by_mean = profile.size * (total / (total + peak)) ** (last - first) if peak else math.inf
     return min(by_tail, by_mean)
 
 
-def _tail_share(values: Floats, peak: float, floor: float, rows: int) -> float:
+def _tail_share(values: Floats, peak: float, floor: float, rows: int, looks: int) -> float:
     """The chance that one more such value reaches `peak`.
 
     In an exponential tail of scale s, the gaps between ranked values, each times its rank, are
@@ -54,7 +56,9 @@ def _tail_share(values: Floats, peak: float, floor: float, rows: int) -> float:
     level, gaps = ranked[rank - 1], ranked.size - rank
     if peak <= level:
         return 1.0
-    total = np.sum(np.arange(rank, ranked.size) * -np.diff(ranked[rank - 1 :]))
-    # Without noise, a Gold code's sidelobes tie. No tail is taken to fall faster than a Gaussian's.
-    total = max(total, gaps * (level - floor) / (2 * math.log(rows * values.size / rank)))
+    total = float(np.sum(np.arange(rank, ranked.size) * -np.diff(ranked[rank - 1 :])))
+    # Without noise values tie, as a Gold code's sidelobes and a tone's do. No tail is taken to fall faster
+    # than that of a Gaussian which reaches this level, or of the noise that would make this floor.
+    scale = max((level - floor) / (2 * math.log(rows * values.size / rank)), floor / (4 * math.sqrt(looks)))
+    total = max(total, gaps * scale)
     return float(rank / values.size * (total / (total + peak - level)) ** gaps)

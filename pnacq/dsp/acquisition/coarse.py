@@ -94,8 +94,8 @@ def highest_peaks(
             if index not in peaks or energies[lag] > peaks[index].energy:
                 floor = float(np.median(energies))
                 # All rows give the sharper test, but a short code fills the others with its own sidelobes.
-                among_all = chance_of_peak(profile, lag, floor, grid.chips, len(rows)) * len(layers)
-                in_its_row = chance_of_peak(energies, lag, floor, grid.chips, 1) * row_count
+                among_all = chance_of_peak(profile, lag, floor, grid.chips, len(rows), looks) * len(layers)
+                in_its_row = chance_of_peak(energies, lag, floor, grid.chips, 1, looks) * row_count
                 peaks[index] = Peak(
                     float(energies[lag]), floor, TESTS * min(among_all, in_its_row), stretch, row, lag
                 )

@@ -88,6 +88,12 @@ class Grid:
         return np.asarray(np.rint(fft.fftfreq(self.size) * self.size))
 
     @cached_property
+    def leakage(self) -> float:
+        """The mean share of a signal's energy that another code's correlator takes in."""
+        power = self.pulse(self.lines / self.chips) ** 2
+        return float(np.sum(power**2) / np.sum(power) ** 2 / self.periods)
+
+    @cached_property
     def _chip_spectrum(self) -> Samples:
         # The first chip's middle lies half a chip after the period's start.
         frequency = self.lines / self.chips

@@ -33,7 +33,7 @@ def chance_after_refining(samples: Samples, rest: Samples, grid: Grid, replica: 
         energies[lag] = np.sum(np.abs(np.vecdot(at_lag, _folded(steady, sums, periods, grid.size))) ** 2)
         # The Doppler was chosen to suit this peak, so every one that could have been chosen counts.
         dopplers = 2 * rows * periods / grid.periods
-        chances.append(dopplers * chance_of_peak(energies, lag, floor, grid.chips, 1))
+        chances.append(dopplers * chance_of_peak(energies, lag, floor, grid.chips, 1, sums))
     return TESTS * min(chances)
 
 

@@ -10,24 +10,29 @@ from scipy import fft
 
 from pnacq.arrays import Floats
 from pnacq.dsp.acquisition.chance import LONG_CODE
-from pnacq.dsp.acquisition.coarse import Energies, Peak, batches, highest_peaks, look_spectra, row_energies
+from pnacq.dsp.acquisition.coarse import (
+    Energies,
+    Mapper,
+    Peak,
+    batches,
+    highest_peaks,
+    look_spectra,
+    row_energies,
+)
+from pnacq.dsp.acquisition.confirm import BACKGROUND, RANGE_A_CHIP, Confirmed, confirm
 from pnacq.dsp.acquisition.fine import (
     Fit,
     cancelling_taps,
     fitted_signal,
     motion,
-    refine,
     refit,
 )
 from pnacq.dsp.acquisition.grid import Grid
-from pnacq.dsp.acquisition.retest import chance_after_refining
 from pnacq.dsp.baseband import Samples, stretched, without_tones
 from pnacq.dsp.codes import Chips
 
 # The other codes are searched again when subtraction would let them be seen this much weaker: 3 dB.
 WORTH_ANOTHER_PASS = 2.0
-# Another signal that adds less than this share to the floor counts as noise in C/N0, found or not.
-BACKGROUND = 0.1
 
 
 class Signal(NamedTuple):
@@ -67,53 +72,44 @@ def find_codes(
 ) -> Findings:
     """`samples` are at `grid.rate_hz`. `false_alarm` is for the whole search, over all of `codes`."""
     replicas = {name: grid.replica(code) for name, code in codes.items()}
-    found: dict[str, tuple[Fit, float]] = {}
+    found: dict[str, Confirmed] = {}
     first_peaks: dict[str, Peak] = {}
-    samples = whole = without_tones(samples, grid.size)
+    rest = samples = without_tones(samples, grid.size)
     pending, noise = list(codes), _noise(samples, grid)
     pool = ThreadPoolExecutor(workers)
+    mapper: Mapper = pool.map if workers > 1 else map
     try:
         while pending:
-            searched = [replicas[name] for name in pending]
-            heights = highest_peaks(samples, grid, searched, pool.map if workers > 1 else map, advance)
+            heights = highest_peaks(rest, grid, [replicas[name] for name in pending], mapper, advance)
             peaks = dict(zip(pending, heights, strict=True))
             first_peaks = first_peaks or peaks
-            fits, explained = [], []
-            likely = [name for name in pending if peaks[name].chance < 1]
-            for name in sorted(likely, key=lambda name: -peaks[name].energy):
-                peak, replica = peaks[name], replicas[name]
-                fit, chance = refine(samples, grid, replica, peak), peak.chance * len(codes)
-                if fit.energy - peak.floor < (peak.energy - peak.floor) / 2 and chance <= false_alarm:
-                    # It went with a stronger signal, so it was that one's cross-correlation.
-                    explained.append(name)
-                    continue
-                rest = samples - fitted_signal(samples, grid, replica, fit)
-                if chance > false_alarm:
-                    chance = chance_after_refining(samples, rest, grid, replica, fit) * len(codes)
-                if chance <= false_alarm:
-                    samples = rest
-                    found[name] = fit, chance
-                    fits.append(fit)
-            if not fits:
+            strongest = max((fit.energy for fit, _ in found.values()), default=0)
+            allowed = false_alarm / len(codes)
+            new, explained, rest = confirm(rest, grid, replicas, peaks, allowed, strongest, mapper)
+            if not new:
                 break
-            before, noise = noise, _noise(samples, grid)
-            again = codes if _masking(fits, grid, before, noise) > WORTH_ANOTHER_PASS else explained
-            pending = [name for name in again if name not in found]
+            found |= new
+            before, noise = noise, _noise(rest, grid)
+            masking = _masking([fit for fit, _ in new.values()], grid, before, noise)
+            pending = [
+                name for name in (codes if masking > WORTH_ANOTHER_PASS else explained) if name not in found
+            ]
     finally:
         pool.shutdown(cancel_futures=True)
     if grid.chips < LONG_CODE and len(found) > 1:
-        samples = _fit_together(whole, grid, replicas, found)
-        noise = _noise(samples, grid)
+        noise = _noise(_fit_together(samples, grid, replicas, found), grid)
+        # What the first, biased fits left may have passed for a signal. It has now shrunk.
+        least = max(fit.energy for fit, _ in found.values()) / (RANGE_A_CHIP * grid.chips)
+        found = {name: each for name, each in found.items() if each.fit.energy >= least}
     # The taps that subtracted the signals took a share of the noise with them, about half a chip's each.
     noise /= (1 - cancelling_taps(grid).size / 2 / (grid.chips * grid.periods)) ** len(found)
-    added = {name: _floor_from(fit, grid) for name, (fit, _) in found.items()}
+    # Ordinary neighbours count as noise, so that a C/N0 does not depend on which codes were searched.
+    added = {name: grid.leakage * fit.energy / fit.looks for name, (fit, _) in found.items()}
     background = {name: level for name, level in added.items() if level < BACKGROUND * noise}
     signals = []
     for name, (fit, chance) in found.items():
-        floor = noise + sum(background.values()) - background.get(name, 0)
-        signals.append(
-            Signal(name, *motion(fit, grid, samples.size), _cn0(fit, grid, samples.size, floor), chance)
-        )
+        cn0 = _cn0(fit, grid, samples.size, noise + sum(background.values()) - background.get(name, 0))
+        signals.append(Signal(name, *motion(fit, grid, samples.size), cn0, chance * len(codes)))
     return Findings(sorted(signals, key=lambda signal: -signal.cn0_dbhz), first_peaks)
 
 
@@ -133,7 +129,7 @@ def surface(samples: Samples, grid: Grid, code: Chips, stretch: int, timings: in
 
 
 def _fit_together(
-    samples: Samples, grid: Grid, replicas: Mapping[str, Samples], found: dict[str, tuple[Fit, float]]
+    samples: Samples, grid: Grid, replicas: Mapping[str, Samples], found: dict[str, Confirmed]
 ) -> Samples:
     """Short codes are alike enough to bias each other's fit, so fit each again without the others.
 
@@ -142,8 +138,11 @@ def _fit_together(
     signals: dict[str, Samples] = {}
     for name in list(found) * 3:
         samples = samples + signals.get(name, 0)
-        fit = refit(samples, grid, replicas[name], found[name][0])
-        found[name], signals[name] = (fit, found[name][1]), fitted_signal(samples, grid, replicas[name], fit)
+        fit = refit(samples, grid, replicas[name], found[name].fit)
+        found[name], signals[name] = (
+            found[name]._replace(fit=fit),
+            fitted_signal(samples, grid, replicas[name], fit),
+        )
         samples = samples - signals[name]
     return samples
 
@@ -157,18 +156,12 @@ def _noise(samples: Samples, grid: Grid) -> float:
     return float(np.average(power.mean(axis=0), weights=grid.pulse(grid.lines / grid.chips) ** 2))
 
 
-def _floor_from(fit: Fit, grid: Grid) -> float:
-    """The mean energy that a signal adds to one look of another code."""
-    power = grid.pulse(grid.lines / grid.chips) ** 2
-    return float(fit.energy / fit.looks / grid.periods * np.sum(power**2) / np.sum(power) ** 2)
-
-
 def _masking(fits: list[Fit], grid: Grid, before: float, after: float) -> float:
     """By what factor these signals raised the least energy that another needs in order to be seen.
 
     They raise the floor, and they leave a pattern on it that, unlike noise, more looks do not smooth.
     """
-    pattern = sum(fit.looks * (grid.periods * _floor_from(fit, grid) / before) ** 2 for fit in fits)
+    pattern = sum((grid.periods * grid.leakage * fit.energy / before) ** 2 / fit.looks for fit in fits)
     return before / after * math.sqrt(1 + pattern) if after else 0.0
 
 
