@@ -118,7 +118,13 @@ class Design:
 
     @cached_property
     def true_prior(self) -> Floats:
-        return self.over_bins(self.scenario.true_prior)
+        scenario, offset = self.scenario, self.scenario.options.frequency_offset
+        if self.bins > 1 and offset is not None:
+            nearest = min(
+                max(math.floor((offset + scenario.options.doppler) / self.bin_hz), 0), self.bins - 1
+            )
+            return np.outer(np.arange(self.bins) == nearest, scenario.true_prior).ravel()
+        return self.prior if scenario.true_prior is scenario.prior else self.over_bins(scenario.true_prior)
 
     def over_bins(self, prior: Floats) -> Floats:
         return prior if self.bins == 1 else np.tile(prior / self.bins, self.bins)

@@ -46,8 +46,9 @@ class Scenario:
     @cached_property
     def assumed(self) -> "Scenario":
         """The scenario that designs are made for."""
-        mistaken = self.options.true_cn0 is not None or self.options.true_prior is not None
-        return self.but(true_cn0=None, true_prior=None) if mistaken else self
+        hidden = ["true_cn0", "true_prior", *(["frequency_offset"] if self.options.doppler else [])]
+        mistaken = any(getattr(self.options, name) is not None for name in hidden)
+        return self.but(**dict.fromkeys(hidden)) if mistaken else self
 
     @property
     def timings(self) -> int:

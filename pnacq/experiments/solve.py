@@ -149,7 +149,7 @@ def _scenario_defaults(design: Design, success: float) -> Parameters:
     if "capacity" in kind.start:
         defaults["capacity"] = design.cells
     if "span" in kind.start and (seconds := coherence_seconds(scenario)) < math.inf:
-        defaults["span"] = max(round(seconds / design.stages[0].seconds), 1)
+        defaults["span"] = max(math.floor(seconds / design.stages[0].seconds + 1e-9), 1)
     if kind.bayesian and given.p_present < 1:
         present = given.p_present or 0.5
         defaults["absent_level"] = min(1 / (1 + (1 - success) / 2 * present / (1 - present)), 1 - 1e-14)

@@ -32,7 +32,13 @@ def obstacle(design: Design) -> str | None:
         return f"the policy {design.policy}"
     if "span" in design.parameters:
         return "a coherent sum of limited span"
-    spread_out = scenario.timing_offset != 0 or scenario.cells_per_chip > 1 or given.doppler or given.echo
+    spread_out = (
+        scenario.timing_offset != 0
+        or scenario.cells_per_chip > 1
+        or given.doppler
+        or given.echo
+        or given.code_drift
+    )
     if "upper" in design.parameters and (spread_out or given.fading):
         return "an SPRT on a signal that fades, or lies in several cells"
     return None
@@ -40,7 +46,7 @@ def obstacle(design: Design) -> str | None:
 
 def approximation(design: Design) -> str | None:
     """What makes the calculation less than exact."""
-    scenario, given = design.scenario, design.scenario.options
+    scenario = design.scenario
     if scenario.impaired:
         steady = scenario.but(frequency_offset=None)
         if steady.impaired or design.kind.evidence == "visit":
@@ -51,10 +57,6 @@ def approximation(design: Design) -> str | None:
         return "the code's sidelobes, which are taken as noise"
     if "passes" in design.parameters and design.kind.search == "shortlist":
         return "the limit on passes"
-    if given.p_present < 1 and (
-        given.penalty is not None or given.switch_time or scenario.cell_alpha is not None
-    ):
-        return "the search without a signal"
     return None
 
 
@@ -151,27 +153,25 @@ class Analysis:
         visits = math.inf if passes is None else design.patience(passes)
         by_deadline = self._dwells_by_deadline()
         late = by_deadline < visits
-        found = self.with_signal(Rules(min(visits, by_deadline), given.penalty, spread=not late))
-        p_correct, mixed = found.p_right, found
+        rules = Rules(min(visits, by_deadline), given.penalty, spread=not approximation(design))
+        mixed = self.with_signal(rules)
+        p_correct = mixed.p_right
         if given.p_present < 1:
-            absent = self.without_signal(passes)
-            if late:
-                absent = searches.serial_without_signal(design, self.empty, by_deadline)
             if given.penalty is not None:
                 raise NoExactFigures("a penalty when the signal may be absent")
-            mixed = Outcome(
-                *map(float, np.average([found, absent], 0, [given.p_present, 1 - given.p_present]))
-            )
-            p_correct = mixed.p_right + (0 if late else (1 - given.p_present) * (1 - absent.p_wrong))
-        cut_short = 0.0
+            rounds = design.kind.search == "shortlist"
+            absent = self.without_signal(passes) if rounds else searches.serial(design, self.empty, rules)
+            shares = given.p_present, 1 - given.p_present
+            mixed = Outcome(*map(float, np.average([mixed, absent], axis=0, weights=shares)))
+            p_correct = mixed.p_right + (0 if late else shares[1] * (1 - absent.p_wrong))
+        air, time, square = mixed.air_s, mixed.time_s, mixed.time_square
         if late and given.deadline:
             # The deadline falls inside a dwell, which is on the air until then.
-            cut_short = (1 - mixed.p_right - mixed.p_wrong) * (
-                given.deadline - by_deadline * design.dwell_seconds[0]
-            )
-        deviation = math.sqrt(max(mixed.time_square - mixed.time_s**2, 0))
-        times = mixed.air_s + cut_short, mixed.time_s + cut_short
-        return Figures(min(p_correct, 1.0), mixed.p_wrong, mixed.dwells, *times, deviation)
+            unfinished, last = 1 - mixed.p_right - mixed.p_wrong, by_deadline * float(design.dwell_seconds[0])
+            air = time = time + unfinished * (given.deadline - last)
+            square += unfinished * (given.deadline**2 - last**2)
+        deviation = math.sqrt(max(square - time**2, 0))
+        return Figures(min(p_correct, 1.0), mixed.p_wrong, mixed.dwells, air, time, deviation)
 
     def _dwells_by_deadline(self) -> float:
         design, given = self.design, self.given

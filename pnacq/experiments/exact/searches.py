@@ -47,7 +47,7 @@ def serial(design: Design, case: Case, rules: Rules) -> Outcome:
     alpha, beta, pd = wrong.accept[0, 0], true.leave[0, 0], true.accept[0, 0]
     scenario, first = design.scenario, design.kind.search == "first-yes"
     straight = scenario.flat if first else design.parameters["order"] == "straight"
-    informed = alike and pd > alpha and scenario.options.true_prior is None
+    informed = alike and pd > alpha and design.true_prior is design.prior
     square = math.nan
 
     if first and informed and rules.penalty is None and _as_designed(design) and math.isinf(rules.visits):
@@ -72,15 +72,16 @@ def serial(design: Design, case: Case, rules: Rules) -> Outcome:
         return float(np.sum(flow.true * of_true + np.maximum(flow.wrong, 0) * of_wrong))
 
     bank, locks = design.correlators, total(true.accept[0], 0)
-    p_wrong = total(0, wrong.accept[0]) + locks * case.stray
+    p_right, p_wrong = locks * (1 - case.stray), total(0, wrong.accept[0]) + locks * case.stray
     # Roughly: a bank pays for a miss in shares, and goes on testing wrong cells during the last visit.
     true_seconds = true.accept[1] + true.leave[1] / bank
     if bank > 1:
         counts = "m" in design.parameters or "a" in design.parameters or "upper" in design.parameters
         extra = np.mean(true.dwells) / np.mean(wrong.dwells) if counts else WRONG_WINS_TIE - 0.5
-        p_wrong = max(p_wrong + (bank - 1) * extra * alpha * locks, p_wrong * WRONG_WINS_TIE)
+        more = min(max((bank - 1) * extra * alpha, (WRONG_WINS_TIE - 1) * p_wrong), 1.0) * p_right
+        p_right, p_wrong = p_right - more, p_wrong + more
     return Outcome(
-        locks * (1 - case.stray),
+        p_right,
         p_wrong,
         total(true.dwells, wrong.dwells / bank),
         total(true_seconds, case.wrong.seconds),
@@ -115,7 +116,10 @@ def _order(design: Design, case: Case, rules: Rules) -> orders.Order:
         needed = np.log(1e-16 / design.true_prior) / np.log(np.maximum(case.true.leave[0], 1e-300))
         depth = np.max((behind - needed * fall)[design.true_prior > 1e-16])
         if math.isfinite(rules.visits):
-            depth = min(depth, rules.visits * -fall.min())
+            passes = rules.visits / np.count_nonzero(design.prior) + 1
+            depth = min(
+                depth, rules.visits * -fall.min(), behind[design.prior > 0].max() - passes * fall.min()
+            )
         if not np.sum(np.maximum(depth - behind, 0) / -fall) < MAX_VISITS:
             raise NoExactFigures("a first-yes search that is so far from what it was designed for")
     order = orders.likeliest_first(design.prior, fall, depth)

@@ -34,6 +34,12 @@ def neighbourhood(design: Design) -> Neighbourhood:
     scenario, given = design.scenario, design.scenario.options
     per_chip, offset = scenario.cells_per_chip, scenario.timing_offset
     offsets = _nodes(TIMING_NODES) / per_chip if offset is None else np.array([offset])
+    if offset is not None and given.code_drift:
+        # Over one pass the signal drifts off its cell, and perhaps on to the next.
+        drifted = min(abs(given.code_drift) * design.cells * design.dwell_seconds[0] / design.correlators, 1)
+        offsets = (offset + drifted * (_nodes(TIMING_NODES) + 0.5) + 0.5 / per_chip) % (
+            1 / per_chip
+        ) - 0.5 / per_chip
     delays = np.array([0.0, *(delay for delay, _ in given.echo)])
     powers = np.array([1.0, *(10 ** (power / 10) for _, power in given.echo)])
     nearby = np.unique(np.round(delays * per_chip)[:, None] + np.arange(-per_chip, per_chip + 1))

@@ -10,6 +10,7 @@ from pnacq.experiments.design import Design
 from pnacq.experiments.engine.assemble import tick_seconds
 from pnacq.experiments.exact.figures import approximation, obstacle
 from pnacq.experiments.exact.searches import NoExactFigures
+from pnacq.experiments.intervals import binomial_interval
 from pnacq.experiments.measurement import model_is_right
 from pnacq.experiments.solve import doubt_allowed, loosened, looseness_of, with_passes
 from pnacq.experiments.tally import Tally
@@ -98,13 +99,13 @@ def calibrated(design: Design, goal: Goal) -> Design:
 
 
 def counted(design: Design, goal: Goal) -> Design:
-    """Where the receiver's model is not the truth only counting is honest: tighten until the count agrees."""
+    """Where the receiver's model is not the truth only counting is honest: adjust until the count agrees."""
     trusted = model_is_right(design, "statistic") if obstacle(design) else not approximation(design)
     if trusted or not goal.constrained(design):
         return design
     allowed = 1 - goal.success
     trials = goal.trials(design, COUNTING._replace(trials=min(COUNTING.trials, math.ceil(100 / allowed))))
-    best, least = design, math.inf
+    passed, nearest, least = None, design, math.inf
     for attempt in range(5):
         tally = goal.tally(with_passes(design, goal.success), trials, CALIBRATE + 1 + attempt)
         absent = tally.trials - tally.present
@@ -114,9 +115,15 @@ def counted(design: Design, goal: Goal) -> Design:
         )
         excess = max(hits / (among * allowed) if hits > 1 else 0.0 for hits, among in counts)
         if excess <= 1:
-            return design
-        if excess > 0.9 * least and excess > 3:
-            break  # such errors, a lock on a neighbour for one, do not yield to strictness
-        best, least = design, excess
-        design = loosened(design, looseness_of(design) / (1.3 * excess) ** (1 + attempt))
-    return best
+            passed = design
+            # Only a count that surely leaves room to spare may loosen the design.
+            room = allowed / max(binomial_interval(hits, among)[1] for hits, among in counts if among)
+            if room < 2 or least < math.inf or looseness_of(design) >= 0.5:
+                break
+            design = loosened(design, min(looseness_of(design) * room, 0.5))
+        elif passed or excess > max(0.9 * least, 3):
+            break  # some errors, such as a lock on a neighbour, do not yield to strictness
+        else:
+            nearest, least = design, excess
+            design = loosened(design, looseness_of(design) / (1.3 * excess) ** (1 + attempt))
+    return passed or nearest

@@ -33,7 +33,16 @@ def tuned(scenario: Scenario, policy: str, goal: Goal) -> Design:
     small, shrunk = _smaller(design, goal)
     if not obstacle(small):
         small = fastest_calculated(small, shrunk)
-    if obstacle(small) or (approximation(small) and (small.correlators > 1 or small.scenario.options.fading)):
+    # The calculation treats a bank, and a signal whose strength is random, only roughly.
+    given = scenario.options
+    if (
+        obstacle(small)
+        or small.correlators > 1
+        or given.fading
+        or given.bit_rate
+        or given.linewidth
+        or given.echo
+    ):
         small = fastest_simulated(small, shrunk)
     best = _finished(small, design, goal)
     if goal.p_lock and (deadline := scenario.options.deadline):
