@@ -4,18 +4,19 @@ from typing import Any
 
 from pnacq.experiments.loopback.cards import with_recorded
 from pnacq.experiments.loopback.experiment import Stopped, run_loopback
+from pnacq.experiments.loopback.listen import Listening, listen
 from pnacq.experiments.loopback.result import Loopback
 from pnacq.experiments.options.base import Config
 from pnacq.experiments.options.loopback import LoopbackOptions
 
-__all__ = ["Loopback", "Stopped", "loopback"]
+__all__ = ["Listening", "Loopback", "Stopped", "loopback"]
 
 
-def loopback(config: Config = None, **given: Any) -> Loopback:
+def loopback(config: Config = None, **given: Any) -> Loopback | Listening:
     """Play a code buried in noise, search what the input hears, and compare with theory.
 
     If the card fails after some trials, the error is a `Stopped`, whose `result` has them.
     """
     values = LoopbackOptions.merge(config, given)
     options = LoopbackOptions.check(with_recorded(values) if values.get("replay") else values)
-    return run_loopback(options)
+    return listen(options) if options.listen else run_loopback(options)

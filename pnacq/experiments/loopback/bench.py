@@ -47,7 +47,7 @@ class Run:
 
 
 # Given the run and the next true cell, returns what is to watch that trial.
-Watcher = Callable[[Run, int], Watch | None]
+Watcher = Callable[[Run, int], Watch]
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,12 @@ class Bench:
     log: Callable[[tuple[object, ...]], object]
 
     def trials(
-        self, run: Run, count: int, watcher: Watcher, seconds: float = math.inf, cell: int | None = None
+        self,
+        run: Run,
+        count: int,
+        watcher: Watcher | None,
+        seconds: float = math.inf,
+        cell: int | None = None,
     ) -> None:
         """Add `count` trials to the run, or as many as begin within `seconds` of sound."""
         design, receiver = run.design, self.receiver
@@ -68,12 +73,12 @@ class Bench:
         )
         front.scores = run.scores
         job = Job(design, "statistic", "simpy", self.plan.options.seed)
-        rig = assemble(design, front, job.work.most_dwells, follow=True)
+        rig = assemble(design, front, job.work.most_dwells, follow=watcher is not None)
         began, in_a_row = receiver.seconds, 0
-        for true_cell, rng in _true_cells(job):
+        for true_cell, rng in true_cells(job):
             true_cell = true_cell if cell is None else cell
             try:
-                record = simpy_trial(rig, true_cell, rng, watcher(run, true_cell))
+                record = simpy_trial(rig, true_cell, rng, watcher(run, true_cell) if watcher else None)
             except Glitch:
                 run.discarded, in_a_row = run.discarded + 1, in_a_row + 1
                 self.log((design.stages[0].d, None, true_cell, None, "discarded", None, None))
@@ -109,6 +114,8 @@ def open_tape(plan: Plan, command: CardOptions) -> Iterator[tuple[Tape, list[Pat
         raise InputError(f"--record writes a WAV file: end {options.record} in .wav")
     if options.record and options.record.exists():
         raise InputError(f"{options.record} exists, and is never overwritten: choose another --record")
+    if options.record and not options.record.parent.is_dir() and options.record.parent != options.out:
+        raise InputError(f"cannot record to {options.record}: there is no such folder")
     link = {name: getattr(options, name) for name in ("preset", "code", "cn0", "chip_rate", "carrier")}
     if options.no_noise or options.listen:
         link["cn0"] = None
@@ -118,8 +125,10 @@ def open_tape(plan: Plan, command: CardOptions) -> Iterator[tuple[Tape, list[Pat
     with ExitStack() as stack:
         try:
             files = open_folder(options.out, saved, plan.scenario)
-            recorder = options.record and Recorder(options.record, card.sample_rate_hz, notes)
-            yield Tape(card, plan.link, recorder and stack.enter_context(closing(recorder))), files
+            recorder = None
+            if options.record:
+                recorder = stack.enter_context(closing(Recorder(options.record, card.sample_rate_hz, notes)))
+            yield Tape(card, plan.link, recorder), files
             finished = True
         finally:
             card.close(at_once=not finished)
@@ -141,7 +150,7 @@ def open_bench(plan: Plan, command: CardOptions) -> Iterator[Bench]:
         yield Bench(plan, receiver, files, log.writerow)
 
 
-def _true_cells(job: Job) -> Iterator[tuple[int, np.random.Generator]]:
+def true_cells(job: Job) -> Iterator[tuple[int, np.random.Generator]]:
     for number in range(2**62):
         cells, rng = job.draw(Block(number, 256))
         yield from ((cell, rng) for cell in cells.tolist())

@@ -26,21 +26,13 @@ MAX_NOTES = 2000  # Characters that libsndfile reads of a WAV file's comment.
 
 # A recording keeps these options. The first decided its sound, so a replay cannot change them.
 SOUND = (
-    "preset",
-    "code",
-    "chip_rate",
-    "carrier",
-    "cn0",
-    "true_cn0",
-    "volume",
-    "no_noise",
-    "p_present",
-    "listen",
+    *("preset", "code", "chip_rate", "carrier", "cn0", "true_cn0"),
+    *("volume", "no_noise", "p_present", "listen"),
 )
 DESIGN = ("policy", "set", "d", "dwell", "snr_db", "alpha", "threshold", "beta", "pd", "looks")
-SEARCH = (
-    *("success", "cells", "prior", "true_prior", "phase", "correlators", "switch_time", "min_dwell"),
-    *("penalty", "deadline", "seed", "trials", "demo", "duration", "doppler"),
+KEPT = (
+    *(*SOUND, *DESIGN, "success", "cells", "prior", "true_prior", "phase", "correlators", "switch_time"),
+    *("min_dwell", "penalty", "deadline", "seed", "trials", "demo", "duration", "doppler"),
 )
 FILE = "a file"
 
@@ -59,7 +51,7 @@ def open_card(plan: Plan) -> Card:
 
 def recording_notes(options: LoopbackOptions) -> str:
     """The options that a replay needs. It never opens a file on a recording's word, so none is named."""
-    kept = {name: getattr(options, name) for name in options.model_fields_set & {*SOUND, *DESIGN, *SEARCH}}
+    kept = {name: getattr(options, name) for name in options.model_fields_set & {*KEPT}}
     kept = {name: FILE if _names_a_file(name, value) else value for name, value in kept.items()}
     notes = json.dumps(plain(kept), sort_keys=True)
     if len(notes) > MAX_NOTES:
@@ -75,23 +67,22 @@ def with_recorded(given: Mapping[str, Any]) -> dict[str, Any]:
         stored = {name: value for name, value in json.loads(card.notes).items() if value is not None}
     except (ValueError, AttributeError):
         raise InputError(f"{card.name} has lost the settings that --record put in it") from None
-    stored = {name: stored[name] for name in stored.keys() & {*SOUND, *DESIGN, *SEARCH}}
-    for name, value in stored.items():
-        if (value == FILE or _names_a_file(name, value)) and name not in given:
-            raise InputError(f"{card.name} was made with a {flag(name)} of your own: give it again")
-    stored = {
-        name: value for name, value in stored.items() if not _names_a_file(name, value) and value != FILE
-    }
-    before, asked = LoopbackOptions.check(stored), LoopbackOptions.check(stored | dict(given))
-    # Where the code was turned on and off, it was at the ends of the recorded searches.
-    for name in SOUND if before.p_present == 1 else (*SOUND, *stored):
-        if getattr(before, name) != getattr(asked, name):
+    stored = {name: value for name, value in stored.items() if name in KEPT}
+    files = {name for name, value in stored.items() if value == FILE or _names_a_file(name, value)}
+    for name in sorted(files - given.keys()):
+        raise InputError(f"{card.name} was made with a {flag(name)} of your own: give it again")
+    stored |= {name: given[name] for name in files}
+    given = {name: value for name, value in given.items() if name != "set" or value}
+    before, asked = LoopbackOptions.check(stored), LoopbackOptions.check(stored | given)
+    changed = [name for name in KEPT if getattr(before, name) != getattr(asked, name) and name != "trials"]
+    for name in changed:
+        # With --p-present, the code went on and off where the recorded searches ended.
+        if name in SOUND or before.p_present < 1:
             raise InputError(f"a replay cannot change {flag(name)}: the recorded sound depends on it")
-    if given.keys() & DESIGN:
-        if before.p_present < 1 and any(given.keys() - stored.keys() & {*DESIGN} - {"policy"}):
-            raise InputError("a recording with --p-present below 1 replays only its own design")
-        stored = {name: value for name, value in stored.items() if name not in DESIGN}
-    return stored | dict(given)
+    # Another policy starts afresh. For the same one, a value replaces the recording's under any name.
+    dropped = {name for names in LoopbackOptions.synonyms[:3] if {*names} & {*changed} for name in names}
+    dropped |= {*DESIGN} if "policy" in changed else set()
+    return {name: value for name, value in stored.items() if name not in dropped} | given
 
 
 def _names_a_file(name: str, value: Any) -> bool:

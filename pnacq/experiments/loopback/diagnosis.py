@@ -44,9 +44,10 @@ def diagnose(
 
 def _misfits(measured: AudioMeasurement, chance: float) -> list[str]:
     exact, scores, found = measured.exact, measured.scores, []
-    rates = [("alpha", scores.false_alarms, scores.wrong_tests, measured.exact_alpha)]
-    if exact:
-        rates.append(("beta", scores.misses, scores.true_tests, exact.beta))
+    rates = [
+        ("alpha", scores.false_alarms, scores.wrong_tests, measured.exact_alpha),
+        ("beta", scores.misses, scores.true_tests, measured.exact_beta),
+    ]
     for name, hits, tests, expected in rates:
         low, high = binomial_interval(hits, tests, chance / 2)
         if tests and not low <= expected <= high:

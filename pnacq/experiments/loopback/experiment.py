@@ -11,7 +11,9 @@ import numpy as np
 from pnacq.errors import InputError, RunError
 from pnacq.experiments.design import Design
 from pnacq.experiments.engine.clock import Watch
+from pnacq.experiments.engine.step import Rig
 from pnacq.experiments.loopback.bench import Bench, Run, Watcher, open_bench
+from pnacq.experiments.loopback.cards import DESIGN
 from pnacq.experiments.loopback.diagnosis import diagnose
 from pnacq.experiments.loopback.link import Plan, asked_designs, mean_seconds, plan_link, refuse_if_too_long
 from pnacq.experiments.loopback.result import Loopback, audio_measurement, calibrated
@@ -113,14 +115,14 @@ class _Tracer:
 
     recorder: Recorder
 
-    def beside(self, watcher: Watcher) -> Watcher:
+    def beside(self, watcher: Watcher | None) -> Watcher:
         def both(run: Run, true_cell: int) -> Watch:
-            self.recorder = Recorder(run.design)
-            watches: list[Watch] = [self.recorder, *filter(None, [watcher(run, true_cell)])]
+            self.recorder, other = Recorder(run.design), watcher(run, true_cell) if watcher else None
 
-            def watch(*arguments: object) -> None:
-                for each in watches:
-                    each(*arguments)  # type: ignore[arg-type]
+            def watch(rig: Rig, now: int, verdict: int) -> None:
+                self.recorder(rig, now, verdict)
+                if other:
+                    other(rig, now, verdict)
 
             return watch
 
@@ -143,7 +145,7 @@ def _as_loopback(options: CardOptions) -> LoopbackOptions:
 def _for_demo(options: LoopbackOptions) -> LoopbackOptions:
     """One trial, at the C/N0 that makes it last, with dwells that seldom miss."""
     changes: dict[str, object] = {"trials": options.trials or 1}
-    designed = options.model_fields_set & {"d", "dwell", "snr_db", "alpha", "threshold", "beta", "pd", "set"}
+    designed = any(getattr(options, name) for name in DESIGN if name != "policy")
     if options.policy == "first-yes" and not designed:
         changes["d"] = [DEMO_D]
     if options.cn0 is None:

@@ -7,7 +7,7 @@ from pnacq.dsp.codes import code_from_name
 from pnacq.errors import InputError
 from pnacq.experiments.design import Design
 from pnacq.experiments.options.loopback import LoopbackOptions
-from pnacq.experiments.options.scenario import is_file
+from pnacq.experiments.options.scenario import ScenarioOptions, is_file
 from pnacq.experiments.scenario import Scenario, new_scenario
 from pnacq.experiments.sweep import asked_ds, design_at
 from pnacq.experiments.workload import duration, workload
@@ -32,29 +32,30 @@ class Plan(NamedTuple):
         return self.scenario.but(**{"cn0" if self.options.true_cn0 is None else "true_cn0": cn0_dbhz})
 
 
-def plan_link(options: LoopbackOptions) -> Plan:
+def plan_link(options: LoopbackOptions, cells_per_chip: int | None = None) -> Plan:
     name = options.preset or ("room" if options.response else "cable")
     preset = PRESETS[name]
-    filled = {"preset": name, "cells": options.cells, "code": options.code}
-    usual = {"cn0": preset.cn0_dbhz, "chip_rate": preset.chip_rate_hz, "carrier": preset.carrier_hz}
-    options = options.model_copy(
-        update={key: value for key, value in usual.items() if getattr(options, key) is None}
-        | {"doppler": 0.0}
-    )
+    usual = {"preset": name, "cn0": preset.cn0_dbhz, "chip_rate": preset.chip_rate_hz}
+    usual |= {"carrier": preset.carrier_hz, "doppler": 0.0}
+    options = options.model_copy(update={key: usual[key] for key in usual if getattr(options, key) is None})
     if not CHIP_RATES_HZ[0] <= options.chip_rate <= CHIP_RATES_HZ[1]:
         raise InputError(
             "chip-rate = {:g}: sound carries {} to {} chips/s".format(options.chip_rate, *CHIP_RATES_HZ)
         )
     if options.code is None:
         listed = any(is_file(each) or isinstance(each, tuple) for each in (options.prior, options.true_prior))
-        cells = new_scenario(options).timings if listed else options.cells or preset.cells
-        covers = cells <= len(code_from_name(preset.code))
-        filled |= {"cells": cells, "code": preset.code if covers else f"mseq:{cells.bit_length()}"}
-    options = options.model_copy(update=filled)
+        cells = options.cells or preset.cells * (cells_per_chip or 1)
+        cells = new_scenario(options).timings if listed else cells
+        chips = math.ceil(cells / (cells_per_chip or 1))
+        code = preset.code if chips <= len(code_from_name(preset.code)) else f"mseq:{chips.bit_length()}"
+        options = options.model_copy(update={"cells": cells, "code": code})
     assert options.code and options.carrier and options.cn0 is not None
     if not CODE_CHIPS[0] <= len(code_from_name(options.code)) <= CODE_CHIPS[1]:
         raise InputError(f"the sound card takes codes of {CODE_CHIPS[0]} to {CODE_CHIPS[1]} chips")
-    scenario = new_scenario(options)
+    # The scenario is the simulator's, with one sample a chip. Unlike it, listening has cells between them.
+    given = {name: getattr(options, name) for name in ScenarioOptions.model_fields}
+    given["cells_per_chip"] = cells_per_chip
+    scenario = new_scenario(ScenarioOptions.model_construct(**given))
     played = options.cn0 if options.true_cn0 is None else options.true_cn0
     link = Link(options.code, scenario.timings, options.chip_rate, options.carrier, preset.roll_off, played)
     link.check(options.sample_rate or math.inf)

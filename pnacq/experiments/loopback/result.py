@@ -8,7 +8,9 @@ import numpy as np
 from rich.console import Group, RenderableType
 
 from pnacq.arrays import Floats
+from pnacq.dsp.detector import miss
 from pnacq.experiments.describe import design_report
+from pnacq.experiments.design import Design
 from pnacq.experiments.exact.visits import wrong_answer
 from pnacq.experiments.intervals import Interval, binomial_interval
 from pnacq.experiments.loopback.bench import Run
@@ -16,6 +18,7 @@ from pnacq.experiments.measurement import Measurement, measurement
 from pnacq.experiments.output.result import NOT_IN_JSON, footer, shown, table, text
 from pnacq.experiments.predict import Prediction, prediction_or_none
 from pnacq.experiments.sweep import Point, Sweep
+from pnacq.experiments.tally import Tally
 from pnacq.hw.audio.calibration import EARLY
 from pnacq.hw.audio.front_end import Scores
 from pnacq.hw.audio.receiver import Receiver
@@ -32,7 +35,8 @@ class AudioMeasurement(Measurement):
     measured_alpha_ci: Interval
     measured_beta: float
     measured_beta_ci: Interval
-    exact_alpha: float  # With the code's sidelobes.
+    exact_alpha: float  # With the code's sidelobes: `exact.alpha` is that of noise alone.
+    exact_beta: float
     scores: Scores
     # The two kinds of wrong lock.
     echo_locks: int
@@ -41,10 +45,9 @@ class AudioMeasurement(Measurement):
 
     def compared(self) -> RenderableType:
         exact = self.exact
-        theory = {"alpha": self.exact_alpha}
+        theory = {"alpha": self.exact_alpha, "beta": self.exact_beta}
         if exact:
             theory |= {
-                "beta": exact.beta,
                 "p_correct": exact.p_correct,
                 "p_wrong, counted": exact.p_wrong,
                 "mean dwells": exact.mean_dwells,
@@ -65,7 +68,12 @@ class AudioMeasurement(Measurement):
             "95 % interval",
             "calculated" if exact and exact.approximation else "exact",
         ]
-        return table(f"\n{self.trials} trial{'s' * (self.trials != 1)}", columns, rows)
+        if self.trials == 1:
+            rows = [
+                (name.removeprefix("mean "), one, "", mean) for name, one, _, mean in rows if "mean" in name
+            ]
+            return table("\nOne trial", ["", "measured", "", f"{columns[-1]} mean"], rows)
+        return table(f"\n{self.trials} trials", columns, rows)
 
     def counted(self) -> str:
         others = {name.replace("_", " "): count for name, count in self.counts.items()}
@@ -100,9 +108,11 @@ class Calibrated:
         return (
             f"Through {self.card} at {self.sample_rate_hz} Hz: delay {self.latency_s * 1e3:.2f} ms "
             f"({self.latency_s * self.sample_rate_hz:.1f} samples), drift {self.drift_ppm:z.1f} ppm, "
-            f"gain {self.gain_db:z.1f} dB, own noise {self.noise_dbfs:.0f} dBFS.\n"
-            f"C/N0 {self.cn0_dbhz:.2f} dB-Hz by calibration and {self.measured_cn0_dbhz:.2f} in the trials; "
-            f"{self.audio_s:.1f} s of sound, {self.glitches} glitches."
+            f"{self.glitches} glitches.\n"
+            f"The strongest path has a gain of {self.gain_db:z.1f} dB and {self.strongest_path_share:.0%} of "
+            f"the power. The input's own noise is {self.noise_dbfs:.0f} dBFS.\n"
+            f"C/N0 {self.cn0_dbhz:.2f} dB-Hz by calibration and {self.measured_cn0_dbhz:.2f} in the trials. "
+            f"It all took {self.audio_s:.1f} s of sound."
         )
 
 
@@ -131,6 +141,12 @@ class Loopback(AudioMeasurement, Calibrated):
         return plot_response(self, ax)
 
 
+def on_card(design: Design, tally: Tally) -> dict[str, Any]:
+    """The fields of a Measurement. Nothing vouches for the model of a real link, nor so for the posterior."""
+    untrusted = ["p_wrong_estimate", "p_wrong_estimate_ci"] + ["mean_posterior"] * (not design.kind.bayesian)
+    return vars(measurement(design, tally, "simpy", "audio")) | dict.fromkeys(untrusted)
+
+
 def audio_measurement(run: Run) -> AudioMeasurement:
     design, scores = run.design, run.scores
 
@@ -139,17 +155,18 @@ def audio_measurement(run: Run) -> AudioMeasurement:
 
     (alpha, alpha_ci) = rate(scores.false_alarms, scores.wrong_tests)
     (beta, beta_ci) = rate(scores.misses, scores.true_tests)
-    hard = math.isfinite(design.stages[0].threshold)
-    # Nothing vouches for the receiver's model of a real link, so its posterior is no estimate.
-    untrusted: dict[str, Any] = {"p_wrong_estimate": None, "p_wrong_estimate_ci": None}
+    stage, strength, exact = design.stages[0], design.scenario.strengths[0], (math.nan, math.nan)
+    if math.isfinite(stage.threshold):
+        exact = wrong_answer(design, strength)[0, 0], miss(stage.d * strength, stage.threshold, stage.looks)
     return AudioMeasurement(
-        **vars(measurement(design, run.tally, "simpy", "audio")) | untrusted,
+        **on_card(design, run.tally),
         exact=prediction_or_none(design),
         measured_alpha=alpha,
         measured_alpha_ci=alpha_ci,
         measured_beta=beta,
         measured_beta_ci=beta_ci,
-        exact_alpha=float(wrong_answer(design, design.scenario.strengths[0])[0, 0]) if hard else math.nan,
+        exact_alpha=float(exact[0]),
+        exact_beta=float(exact[1]),
         scores=scores,
         echo_locks=run.echo_locks,
         false_locks=run.tally.wrong - run.echo_locks,

@@ -59,8 +59,8 @@ def terminal_picture(moment: Moment, width: int, ascii_only: bool = False) -> Te
 
 
 @contextmanager
-def watching(window: Callable[[Moment], None] | None, trials: int, keep: bool) -> Iterator[Watcher]:
-    """With `keep`, the last picture stays in the terminal."""
+def watching(window: Callable[[Moment], None] | None, trials: int, keep: bool) -> Iterator[Watcher | None]:
+    """None if there is nowhere to show it. With `keep`, the last picture stays in the terminal."""
     console, views = Console(stderr=True), [window] if window else []
     with ExitStack() as stack:
         if console.is_terminal:
@@ -68,7 +68,7 @@ def watching(window: Callable[[Moment], None] | None, trials: int, keep: bool) -
             stack.enter_context(live)
             plain = console.options.ascii_only
             views.append(lambda now: live.update(terminal_picture(now, console.width, plain), refresh=True))
-        yield _Throttle(views, trials).watcher
+        yield _Throttle(views, trials).watcher if views else None
 
 
 class _Throttle:
@@ -76,7 +76,7 @@ class _Throttle:
         self.views, self.trials, self.due = views, trials, 0.0
         self.exact: dict[int, str] = {}
 
-    def watcher(self, run: Run, true_cell: int) -> Watch | None:
+    def watcher(self, run: Run, true_cell: int) -> Watch:
         def watch(rig: Rig, now: int, verdict: int) -> None:
             last = verdict != GO_ON and run.tally.trials + 1 == self.trials
             if last or time.monotonic() >= self.due:
@@ -87,7 +87,7 @@ class _Throttle:
                 # A slow display gets fewer pictures, not the receiver's time.
                 self.due = began + max(REFRESH_S, 4 * (time.monotonic() - began))
 
-        return watch if self.views else None
+        return watch
 
     def _moment(self, run: Run, true_cell: int, rig: Rig, now: int, verdict: int) -> Moment:
         design, tally, tick = run.design, run.tally, tick_seconds(run.design)

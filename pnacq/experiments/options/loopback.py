@@ -56,7 +56,7 @@ class LoopbackOptions(_Base):
     code: str | None = _link("mseq:DEGREE, gps:PRN, ... Default: mseq:5, or mseq:13 for room.")
     cn0: float | None = _link("C/N0 at the receiver, in dB-Hz. Default: 33, or 24 for room.", ge=0, le=60)
     chip_rate: float = _link("Chips a second. Default: 12000, or 8000 for room.")
-    doppler: float = _link("With --listen: Hz to search each way. Default: 0.05 % of the carrier.", ge=0)
+    doppler: float = _link("With --listen: Hz to search each way. Default: 0.25 % of the carrier.", ge=0)
     d: Annotated[list[PositiveFloat], OneOrMore] = design_option(
         [],
         "The index of one look: d^2 = 2 (C/N0) T. Repeat it to sweep. Default: a good one.",
@@ -67,7 +67,9 @@ class LoopbackOptions(_Base):
     demo: bool = card_option(False, "One lock that takes about five seconds.")
     live: bool = card_option(False, "Watch the search in a window too.")
     listen: bool = card_option(False, "Play nothing: search for a looped file from `generate --preset`.")
-    duration: float | None = card_option(None, "With --listen: seconds to listen. Default: 10.", ge=1, le=120)
+    duration: float | None = card_option(
+        None, "With --listen: seconds. Default: 10, or 40 for room.", ge=1, le=120
+    )
     record: Path | None = card_option(None, "Keep the microphone's audio in this new WAV file.")
     replay: Path | None = card_option(None, "Search a file from --record in place of the card.")
 

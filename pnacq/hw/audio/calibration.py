@@ -120,6 +120,13 @@ def calibrate(tape: Tape, volume: float) -> Calibration:
     return Calibration(timing.later(FIT_CHIPS), latency_s, drift_ppm, paths, cells, response, rest)
 
 
+def silence(tape: Tape) -> RunError:
+    return RunError(
+        f"the input of {tape.card.name} is silent: unmute it, let this terminal use the microphone in "
+        "the system's privacy settings, or choose another --input"
+    )
+
+
 def agreement(heard: Complexes, expected: Complexes, window: int) -> tuple[Complexes, Floats]:
     """For each window, the factor from `expected` to `heard`, and its variance."""
     heard, expected = heard.reshape(-1, window), expected.reshape(-1, window)
@@ -159,10 +166,7 @@ def _find_probe(tape: Tape, start: int, volume: float) -> Timing:
         if found:
             return found.later(max(start - found.chip, 0))
     if loudest < SILENT**2:
-        raise RunError(
-            f"the input of {tape.card.name} is silent: unmute it, let this terminal use the microphone in "
-            "the system's privacy settings, or choose another --input"
-        )
+        raise silence(tape)
     raise RunError(
         f"the input of {tape.card.name} does not hear the output: join them with a cable, or unplug the "
         "headphones and turn up the speaker; turn off echo cancelling; check --input and --output"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pnacq.arrays import Complexes, Floats, Ints
+from pnacq.arrays import Complexes, Floats
 from pnacq.dsp.codes import code_from_name
 from pnacq.dsp.pulse import carrier_pulse
 from pnacq.errors import InputError
@@ -53,13 +53,15 @@ class Link(NamedTuple):
         turned = symbols(first, last) * self._carrier(np.arange(first, last))
         return np.asarray(pulse.read(turned, chips).real, np.float64)
 
-    def demodulate(self, samples: Source, sample_rate_hz: float, chips: Ints, frames: Floats) -> Complexes:
+    def demodulate(
+        self, samples: Source, sample_rate_hz: float, chips: NDArray[Any], frames: Floats
+    ) -> Complexes:
         """Mix down and match-filter: the symbols numbered `chips`, whose pulses are centred on `frames`."""
         per_chip = sample_rate_hz / self.chip_rate_hz
         pulse = carrier_pulse(per_chip, self.carrier_hz / self.chip_rate_hz, self.roll_off)
         return np.asarray(pulse.read(samples(*pulse.span(frames)), frames) * self._carrier(-chips))
 
-    def _carrier(self, chips: Ints) -> Complexes:
+    def _carrier(self, chips: NDArray[Any]) -> Complexes:
         return np.asarray(np.exp(2j * np.pi * (chips * (self.carrier_hz / self.chip_rate_hz) % 1)))
 
 

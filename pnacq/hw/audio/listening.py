@@ -1,0 +1,166 @@
+"""Sound that another device played: a long correlation gives the truth, and a front end searches blind."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pnacq.arrays import Complexes, Floats, Ints
+from pnacq.dsp.acquisition import Grid, Signal, find_codes
+from pnacq.dsp.baseband import to_baseband
+from pnacq.dsp.codes import code_from_name
+from pnacq.hw.audio.card import Glitch
+from pnacq.hw.audio.link import Link
+from pnacq.hw.audio.receiver import MAX_CN0_OVER_CHIP_RATE
+from pnacq.hw.front_end import TICKS_A_SAMPLE, Dwells
+
+CELLS_PER_CHIP = 2
+STRETCH_S, COHERENT_S = 0.5, 0.1  # Of one long correlation, if the code is short: a phone in a hand moves.
+# Chances of a false alarm in a stretch: to follow its peak, which the windows check, and to believe it.
+FOLLOWED, BELIEVED = 0.1, 1e-6
+# The truth holds where the code along it has at least this energy, in windows that should have 50.
+WINDOW_D, HELD = 10.0, 12.0
+
+
+class OutOfSound(Exception):
+    pass
+
+
+class Frequencies(NamedTuple):
+    """Cell = bin * timings + timing."""
+
+    timings: int
+    bins: int
+    bin_hz: float
+    pull_in_hz: float
+
+    def hz(self, cell: int) -> float:
+        return (cell // self.timings - (self.bins - 1) / 2) * self.bin_hz
+
+
+class Overheard:
+    """The sound as chips by the card's own clock. Times and lags are in those chips."""
+
+    def __init__(self, sound: Floats, rate_hz: int, link: Link, span_hz: float):
+        self.link, self.code = link, code_from_name(link.code)
+        self.chips = int(len(sound) / rate_hz * link.chip_rate_hz)
+        count = max(int(self.chips / max(STRETCH_S * link.chip_rate_hz, 2 * len(self.code))), 1)
+        self._stretch = self.chips / count
+        # Two clocks that differ move code and carrier together. A frequency shift moves the carrier alone.
+        drifts = 1 / link.carrier_hz, 0.0
+        periods = math.ceil(COHERENT_S * link.chip_rate_hz / len(self.code))
+        grid = Grid(len(self.code), link.chip_rate_hz, span_hz, periods, link.roll_off, rate_hz, drifts)
+        self.signals: list[Signal | None] = []
+        for index in range(count):
+            first, last = (
+                round(edge * self._stretch / link.chip_rate_hz * rate_hz) for edge in (index, index + 1)
+            )
+            samples = to_baseband(sound[first:last], rate_hz, link.carrier_hz, grid.rate_hz)
+            found = find_codes(samples, grid, {link.code: self.code}, FOLLOWED).signals
+            self.signals.append(
+                found[0]._replace(start_s=found[0].start_s + first / rate_hz) if found else None
+            )
+        self.found = [signal for signal in self.signals if signal and signal.chance < BELIEVED]
+        if self.found:
+            self._match(sound, rate_hz)
+
+    def correlate(self, first: int, count: int, half_lag: int, hz: float) -> complex:
+        """With noise of unit variance in each part. `half_lag` is the code's delay in half chips."""
+        if first + count > self.chips:
+            raise OutOfSound
+        chips = np.arange(first, first + count)
+        replica = self.code[(chips - half_lag // 2) % len(self.code)]
+        turned = replica * np.exp(2j * np.pi * hz / self.link.chip_rate_hz * chips)
+        return complex(
+            np.vecdot(turned, self._halves[half_lag % 2, first : first + count]) / math.sqrt(count)
+        )
+
+    def truth(self, chip: float) -> tuple[float, float]:
+        """The code's lag and frequency then. Raises Glitch if the long correlation found none."""
+        signal = self.signals[min(int(chip / self._stretch), len(self.signals) - 1)]
+        if signal is None:
+            raise Glitch
+        start = signal.start_s * self.link.chip_rate_hz + 0.5  # The centre of the first chip.
+        return start - signal.drift * (chip - start), signal.doppler_hz
+
+    def next_held(self, chip: int) -> int:
+        """The first chip from this one at which the truth holds."""
+        ahead = np.flatnonzero(self._held[chip // self._window :])
+        if not len(ahead):
+            raise OutOfSound
+        return max(chip, int(chip // self._window + ahead[0]) * self._window)
+
+    def is_held(self, first: int, last: int) -> bool:
+        return bool(self._held[first // self._window : last // self._window + 1].all())
+
+    def _match(self, sound: Floats, rate_hz: int) -> None:
+        link, margin = self.link, rate_hz // 10
+        padded = np.pad(sound, margin)
+        times = np.arange(2 * self.chips) / 2
+        halves = link.demodulate(
+            lambda first, last: padded[margin + first : margin + last],
+            rate_hz,
+            times,
+            times * rate_hz / link.chip_rate_hz,
+        )
+        self.cn0_dbhz = float(np.median([signal.cn0_dbhz for signal in self.found]))
+        ratio = 10 ** (self.cn0_dbhz / 10) / link.chip_rate_hz
+        powers = [np.mean(np.abs(part) ** 2) for part in np.array_split(halves, len(self.signals))]
+        total = np.median(
+            [power for power, signal in zip(powers, self.signals, strict=True) if signal in self.found]
+        )
+        # As in calibration, a very clean signal is searched as if it had some noise.
+        self.ratio = min(ratio, MAX_CN0_OVER_CHIP_RATE)
+        noise = total * ratio / (1 + ratio) / self.ratio
+        self._halves = np.ascontiguousarray(halves.reshape(-1, 2).T * math.sqrt(2 / noise))
+        self._window = min(math.ceil(WINDOW_D**2 / (2 * self.ratio)), self.chips)
+        self._held = np.array([self._holds(first) for first in range(0, self.chips, self._window)])
+        self.gaps = int(np.count_nonzero(np.diff(self._held.astype(int)) > 0)) - (not self._held[0])
+
+    def _holds(self, first: int) -> bool:
+        try:
+            lag, hz = self.truth(first + self._window / 2)
+            return abs(self.correlate(first, self._window, round(2 * lag), hz)) ** 2 / 2 > HELD
+        except (Glitch, OutOfSound):
+            return False
+
+
+class ListeningFrontEnd:
+    """Cells are fixed by the card's clock, half a chip apart, so the code drifts through them.
+
+    The truth only places the window of timings, at random around the code, and scores the lock.
+    A dwell raises Glitch where the truth does not hold, as in the gap of a loop.
+    """
+
+    def __init__(self, heard: Overheard, frequencies: Frequencies, dwells: Dwells):
+        self._heard, self._grid, self._dwells = heard, frequencies, dwells
+        self._start = self._end = self._origin = 0
+
+    def hide(self, cell: int, rng: np.random.Generator) -> None:
+        self._start = self._end = self._heard.next_held(self._end)
+        self._origin = round(2 * self._heard.truth(self._start)[0]) - cell % self._grid.timings
+
+    def dwell(self, cells: Ints, n: int, stage: int, now: int, z: Complexes, rng: np.random.Generator) -> int:
+        # The design has a sample for each cell of a chip. A look is rounded up to whole chips.
+        ticks = CELLS_PER_CHIP * TICKS_A_SAMPLE
+        length, looks = math.ceil(self._dwells.ticks[stage] / ticks), int(self._dwells.looks[stage])
+        first = self._start + math.ceil(now / ticks)
+        self._end = first + looks * length
+        for index, cell in enumerate(cells[:n].tolist()):
+            place = self._origin + cell % self._grid.timings, self._grid.hz(cell)
+            for look in range(looks):
+                z[index * looks + look] = self._heard.correlate(first + look * length, length, *place)
+        if not self._heard.is_held(first, self._end):
+            raise Glitch
+        return int(looks * length * ticks)
+
+    def error(self, cell: int) -> float:
+        """Chips from this cell to the code, now. Infinite if the cell's frequency is too far off."""
+        lag, hz = self._heard.truth(self._end)
+        period = len(self._heard.code)
+        apart = (self._origin + cell % self._grid.timings) / 2 - lag
+        near = abs(self._grid.hz(cell) - hz) <= self._grid.pull_in_hz
+        return abs((apart + period / 2) % period - period / 2) if near else math.inf
+
+    def is_right(self, cell: int) -> bool:
+        return self.error(cell) <= 0.5
