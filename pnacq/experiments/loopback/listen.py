@@ -13,7 +13,6 @@ from pnacq.experiments.engine import step
 from pnacq.experiments.engine.assemble import assemble, dwell_table
 from pnacq.experiments.engine.clock import simpy_trial
 from pnacq.experiments.loopback.bench import open_tape, true_cells
-from pnacq.experiments.loopback.cards import DESIGN
 from pnacq.experiments.loopback.link import Plan, asked_designs, plan_link
 from pnacq.experiments.loopback.result import on_card
 from pnacq.experiments.measurement import Measurement
@@ -67,7 +66,7 @@ class Listening(Measurement):
 
 
 def listen(options: LoopbackOptions) -> Listening:
-    if "policy" not in options.model_fields_set and not any(getattr(options, name) for name in DESIGN[1:]):
+    if "policy" not in options.model_fields_set:
         options = options.model_copy(update={"policy": USUAL_POLICY})
     plan = plan_link(options, CELLS_PER_CHIP)
     options, link = plan.options, plan.link

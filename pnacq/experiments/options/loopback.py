@@ -66,7 +66,7 @@ class LoopbackOptions(_Base):
 
     demo: bool = card_option(False, "One lock that takes about five seconds.")
     live: bool = card_option(False, "Watch the search in a window too.")
-    listen: bool = card_option(False, "Play nothing: search for a looped file from `generate --preset`.")
+    listen: bool = card_option(False, "Only receive: search, by bayes-soft, for a looped `generate` file.")
     duration: float | None = card_option(
         None, "With --listen: seconds. Default: 10, or 40 for room.", ge=1, le=120
     )

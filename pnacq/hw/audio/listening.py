@@ -114,6 +114,7 @@ class Overheard:
         noise = total * ratio / (1 + ratio) / self.ratio
         self._halves = np.ascontiguousarray(halves.reshape(-1, 2).T * math.sqrt(2 / noise))
         self._window = min(math.ceil(WINDOW_D**2 / (2 * self.ratio)), self.chips)
+        self.chips -= self.chips % self._window
         self._held = np.array([self._holds(first) for first in range(0, self.chips, self._window)])
         self.gaps = int(np.count_nonzero(np.diff(self._held.astype(int)) > 0)) - (not self._held[0])
 

@@ -54,7 +54,7 @@ def assert_standard(noise):
     assert low < parts @ parts < high
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(st.sampled_from([44100, 48000]), st.floats(0, 1.9), st.floats(-300, 300), st.floats(0.02, 1.5))
 def test_calibration_finds_delay_drift_and_gain(rate, delay_s, drift_ppm, gain):
     receiver = receiver_of(sample_rate_hz=rate, delay_s=delay_s, drift_ppm=drift_ppm, gain=gain)

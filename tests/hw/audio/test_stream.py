@@ -8,7 +8,7 @@ import time
 import numpy as np
 import pytest
 
-from pnacq.errors import InputError, RunError
+from pnacq.errors import RunError
 from pnacq.hw.audio import stream
 from pnacq.hw.audio.card import FLAGGED, HEARD, MARK_UNIT, MARKS, PLAYED
 from pnacq.hw.audio.link import PRESETS
@@ -60,17 +60,15 @@ def test_the_delay_is_right_to_a_sample_at_the_cards_own_rate():
     assert np.array_equal(tape.heard(end - 999, end), tape.played(end - 999 - delay, end - delay))
 
 
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"input": "usb"}, "no sound input matches 'usb': give --input a number from `pnacq devices`"),
-        ({"output": "7"}, "no sound output matches '7'"),
-        ({"sample_rate": 44100}, "cannot run at 44100 samples/s: use --sample-rate 48000"),
-    ],
-)
-def test_what_the_card_lacks_is_named(server, options, message):
-    with pytest.raises(InputError, match=message):
-        SoundCard(CABLE, 1, **options)
+def test_what_the_card_lacks_is_named(server, cli):
+    for words, message in {
+        ("--input", "usb"): "no sound input matches 'usb': give --input a number from `pnacq devices`",
+        ("--output", 7): "no sound output matches '7'",
+        ("--sample-rate", 44100): "cannot run at 44100 samples/s: use --sample-rate 48000",
+    }.items():
+        status, _, err = cli("loopback", *words)
+        assert (status, err.count("\n")) == (2, 1)
+        assert message in err
 
 
 def test_no_card(server, monkeypatch, cli):
@@ -119,8 +117,15 @@ def test_sound_fades_out(card):
     assert not np.concatenate(blocks)[-1024:, HEARD].any()
 
 
-def test_a_frozen_server_cannot_hang_the_opening(server, monkeypatch):
-    monkeypatch.setattr(stream, "OPEN_S", 1.5)
+def test_a_frozen_server_hangs_neither_a_stream_nor_an_opening(server, card, monkeypatch):
+    card.read()
+    monkeypatch.setattr(stream, "STALL_S", 0.5)
+    monkeypatch.setattr(stream, "OPEN_S", 1)
     os.kill(server, signal.SIGSTOP)
+    with pytest.raises(RunError, match="stopped delivering sound"):
+        frames_of(card, 60)
+    card.close(at_once=True)
+    assert card._driver.process.poll() is not None
     with pytest.raises(RunError, match="gave no answer"):
         SoundCard(CABLE, 1)
+    os.kill(server, signal.SIGKILL)
