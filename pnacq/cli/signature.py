@@ -18,9 +18,10 @@ def signature(model: type[Options]) -> Signature:
     fields = model.model_fields
     headings = dict.fromkeys([*(str(field.title) for field in fields.values()), "Output"])
     groups = {name: Group(name, sort_key=(name == "Output", rank)) for rank, name in enumerate(headings)}
-    slots = [_slot(name, Slot.POSITIONAL_ONLY, str, _help(fields[name])) for name in model.positional]
+    placed = Group("Arguments", sort_key=(False, -1))
+    slots = [_slot(name, Slot.POSITIONAL_ONLY, str, _help(fields[name]), placed) for name in model.positional]
     config_help = "A TOML file with the same names as the options. Options win."
-    slots.append(_slot("config", Slot.POSITIONAL_ONLY, str, config_help))
+    slots.append(_slot("config", Slot.POSITIONAL_ONLY, str, config_help, placed))
     for name, field in fields.items():
         if name not in model.positional:
             kind = _parsed_as(field.annotation)
@@ -29,7 +30,7 @@ def signature(model: type[Options]) -> Signature:
     return Signature(slots)
 
 
-def _slot(name: str, passing: Any, kind: Any, text: str, group: Group | None = None) -> Slot:
+def _slot(name: str, passing: Any, kind: Any, text: str, group: Group) -> Slot:
     about = Parameter(help=text, group=group, negative=(), show_default=False)
     return Slot(name, passing, default=None, annotation=Annotated[kind | None, about])
 

@@ -187,7 +187,9 @@ class Design:
             tuning = losses.frequency_bin(self.bin_hz, seconds)
         else:
             tuning = losses.frequency(given.frequency_offset or 0.0, seconds)
-        if given.cells_per_chip:
+        # Wald's test accepts what is over half as strong as it expects. Expecting the peak, it
+        # leaves the cells that are more than half a chip off.
+        if given.cells_per_chip and self.kind.strictness != "upper":
             timing = losses.timing(given.cells_per_chip, distance)
         else:
             timing = (1 - abs(given.timing_offset or 0.0)) ** 2

@@ -39,7 +39,7 @@ def obstacle(design: Design) -> str | None:
         or given.echo
         or given.code_drift
     )
-    if "upper" in design.parameters and (spread_out or given.fading):
+    if design.kind.strictness == "upper" and (spread_out or given.fading):
         return "an SPRT on a signal that fades, or lies in several cells"
     return None
 

@@ -100,16 +100,23 @@ def wrong_visit(design: Design, strength: float) -> Visit:
 
 
 def cases(design: Design) -> list[Case]:
-    scenario = design.scenario
-    found = []
-    for strength in scenario.strengths:
-        wrong = wrong_visit(design, strength)
-        if scenario.impaired:
-            near = neighbourhood(design)
-            found += _lumped(wrong, _faded_visits(design, strength * near.amplitude), near.right)
-        else:
-            found.append(Case(wrong, _visits(design, strength * design.cell_gain[:, None]), 0.0))
-    return found
+    scenario, strengths = design.scenario, design.scenario.strengths
+    if scenario.sidelobes is not None and design.kind.evidence == "hard":
+        wrong = [wrong_visit(design, strength) for strength in strengths]
+    else:
+        wrong = [wrong_visit(design, 0.0)] * len(strengths)
+    if not scenario.impaired:
+        true = _visits(design, strengths[:, None, None] * design.cell_gain[:, None])
+        return [Case(each, _row(true, row), 0.0) for row, each in enumerate(wrong)]
+    near = neighbourhood(design)
+    visits = (_faded_visits(design, strength * near.amplitude) for strength in strengths)
+    return [
+        case for each, true in zip(wrong, visits, strict=True) for case in _lumped(each, true, near.right)
+    ]
+
+
+def _row(visits: Visit, row: int) -> Visit:
+    return Visit(*(field[..., row, :] for field in visits))
 
 
 def _visits(design: Design, amplitude: Floats) -> Visit:
@@ -134,8 +141,7 @@ def _faded_visits(design: Design, amplitude: Floats) -> Visit:
 def _lumped(wrong: Visit, near: Visit, right: Bools) -> list[Case]:
     """For each place, one visit that stands for the whole neighbourhood."""
     if right.shape[1] == 1:
-        visits = (Visit(*(field[..., place, :] for field in near)) for place in range(len(right)))
-        return [Case(wrong, visit, float(not ok[0])) for visit, ok in zip(visits, right, strict=True)]
+        return [Case(wrong, _row(near, place), float(not ok[0])) for place, ok in enumerate(right)]
     left = np.cumprod(near.leave[0], axis=1)
     reached = np.column_stack([np.ones(len(left)), left[:, :-1]])
     accept = (reached * near.accept[0]).sum(1)

@@ -74,7 +74,7 @@ def _descend(start: Scored, free: list[Knob], goal: Goal) -> Scored:
 
     if free:
         simplex = np.vstack([np.zeros(len(free)), np.eye(len(free))])
-        flat = 2e-3 if approximation(start[1]) else 2e-4
-        limits = {"initial_simplex": simplex, "xatol": 500 * flat, "fatol": flat, "maxfev": 60 * len(free)}
+        flat = 2e-3 if approximation(start[1]) or strictness == "upper" else 2e-4
+        limits = {"initial_simplex": simplex, "xatol": 300 * flat, "fatol": flat, "maxfev": 60 * len(free)}
         optimize.minimize(log_cost, simplex[0], method="Nelder-Mead", options=limits)
     return best
