@@ -18,7 +18,7 @@ def signature(model: type[Options]) -> Signature:
     fields = model.model_fields
     headings = dict.fromkeys([*(str(field.title) for field in fields.values()), "Output"])
     groups = {name: Group(name, sort_key=(name == "Output", rank)) for rank, name in enumerate(headings)}
-    placed = Group("Arguments", sort_key=(False, -1))
+    placed = Group("Files and names", sort_key=(False, -1))
     slots = [_slot(name, Slot.POSITIONAL_ONLY, str, _help(fields[name]), placed) for name in model.positional]
     config_help = "A TOML file with the same names as the options. Options win."
     slots.append(_slot("config", Slot.POSITIONAL_ONLY, str, config_help, placed))
