@@ -1,25 +1,58 @@
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, model_validator
 
-from pnacq.experiments.options.base import OneOrMore, OutputOptions
+from pnacq.experiments.options.base import OneOrMore, OutputOptions, option
 from pnacq.experiments.options.card import CardOptions, LevelOrAudio
 from pnacq.experiments.options.design import (
     Engine,
-    RunOptions,
     ThresholdOptions,
     design_option,
     run_option,
 )
+from pnacq.experiments.options.simulate import PrecisionOptions
+
+# Options that a sound card has no use for.
+STUDY_OPTIONS = ("precision", "resume", "scheduler", "retune", "p_lock")
 
 Decibels = Annotated[float, Field(ge=-100, le=100)]
 
 
-class SweepOptions(CardOptions, RunOptions, ThresholdOptions, OutputOptions):
+def _study(default: Any, text: str, **limits: Any) -> Any:
+    return option(
+        default, "Large studies (in a CONFIG, any setting may be a list or a range)", text, **limits
+    )
+
+
+class SweepOptions(CardOptions, PrecisionOptions, ThresholdOptions, OutputOptions):
+    paths: ClassVar[tuple[str, ...]] = (*CardOptions.paths, "resume")
+    synonyms = PrecisionOptions.synonyms  # type: ignore[assignment]
+
     d: Annotated[list[PositiveFloat], OneOrMore] = design_option(
         [], "A point of the sweep: d^2 = 2 (C/N0) T. Repeat it. Default: around the best.", max_length=10_000
     )
-    dwell: Annotated[list[PositiveFloat], OneOrMore] = design_option([], "For d: seconds in one look.")
-    snr_db: Annotated[list[Decibels], OneOrMore] = design_option([], "For d: 10 log10(d^2 / 2).")
+    dwell: Annotated[list[PositiveFloat], OneOrMore] = design_option(
+        [], "For d: seconds in one look.", max_length=10_000
+    )
+    snr_db: Annotated[list[Decibels], OneOrMore] = design_option(
+        [], "For d: 10 log10(d^2 / 2).", max_length=10_000
+    )
     engine: Engine | None = run_option(None, "compiled or simpy. Default: both.")
     level: LevelOrAudio | None = run_option(None, "statistic, waveform or audio. Default: the first two.")
+
+    resume: Path | None = _study(None, "A sweep's folder: go on with it, or add trials to it.")
+    scheduler: str | None = _study(None, "Run on the Dask cluster at this address.", min_length=1)
+    retune: bool = _study(False, "Give each point the design that tune finds for it.")
+    p_lock: float | None = _study(
+        None, "With --retune: the wanted chance of a right lock by the deadline.", gt=0, le=0.9999
+    )
+
+    @model_validator(mode="after")
+    def _is_a_simulation(self) -> Self:
+        for name in STUDY_OPTIONS[:-1] if self.level == "audio" else ():
+            if getattr(self, name):
+                raise ValueError(f"--{name} is for simulations, not a sound card")
+        if self.trials == 0 and self.precision:
+            raise ValueError("--precision needs trials, and --trials 0 allows none")
+        return self

@@ -1,122 +1,55 @@
-"""The main job: acquisition time against d, exact and measured."""
+"""Acquisition time against d, measured with each engine and at each level."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from rich.console import Group, RenderableType
 
 from pnacq.dsp.detector import d_from_snr_db
 from pnacq.errors import InputError
-from pnacq.experiments.describe import design_report, open_folder, scenario_line, stage_figures
 from pnacq.experiments.design import Design
 from pnacq.experiments.exact.figures import obstacle
-from pnacq.experiments.measurement import QUIET_SIDELOBES, Measurement, departures, measurement
-from pnacq.experiments.options.base import Config
+from pnacq.experiments.measurement import QUIET_SIDELOBES, departures, measurement
 from pnacq.experiments.options.design import DesignOptions
 from pnacq.experiments.options.sweep import SweepOptions
 from pnacq.experiments.output.folder import write_csv
-from pnacq.experiments.output.progress import progress
-from pnacq.experiments.output.result import NOT_IN_JSON, Result, footer, shown, table, text
 from pnacq.experiments.predict import Prediction, prediction_or_none
 from pnacq.experiments.scenario import Scenario, new_scenario
-from pnacq.experiments.simulate import MAX_UNASKED_S
+from pnacq.experiments.simulate import trials_of
 from pnacq.experiments.solve import design_from, fastest_d, find_policy
-from pnacq.experiments.trials import Job, run
-from pnacq.experiments.workload import affordable_trials, duration, refuse_if_endless
+from pnacq.experiments.sweep.result import FALSE_NOTE_CHANCE, Point, Sweep
+from pnacq.experiments.sweep.study import Study
+from pnacq.experiments.trials import Job, Series, expected_trials
+from pnacq.experiments.workload import duration
 
 SECONDS_A_WAY, MOST_TRIALS = 1.0, 20_000
-SLOW_WAY_S = 20  # a way that was not asked for is left out if its fewest trials take longer
+SLOW_WAY_S = 20  # a way that was not asked for is left out if it takes longer
 CURVE_POINTS = 25
-FALSE_NOTE_CHANCE = 1e-3
 
 
-@dataclass(frozen=True)
-class Point:
-    d: float
-    exact: Prediction | None
-    measured: list[Measurement]
-    design: Design = field(metadata=NOT_IN_JSON, repr=False)
-
-
-@dataclass(frozen=True)
-class Sweep(Result):
-    points: list[Point]
-    minimum: Prediction | None
-    notes: list[str]
-    files: list[Path]
-    curve: list[Prediction] = field(metadata=NOT_IN_JSON, repr=False)
-    title: str | None = field(metadata=NOT_IN_JSON)
-
-    def report(self) -> RenderableType:
-        design = self.points[0].design
-        parts: list[RenderableType] = [text(self.title, "bold")] if self.title else []
-        heading = f"{design.policy}: {scenario_line(design.scenario)}"
-        if exact := [point.exact for point in self.points if point.exact]:
-            columns = ["d", "dwell, s", "alpha", "beta", "p_correct", "dwells", "T·L", "time, s"]
-            rows = [
-                (p.d, p.dwell_s, p.alpha, p.beta, p.p_correct, p.mean_dwells, p.mean_energy, p.mean_time_s)
-                for p in exact
-            ]
-            parts.append(
-                table(f"{'Calculated' if exact[0].approximation else 'Exact'}, {heading}", columns, rows)
-            )
-        if measured := [(point.d, each) for point in self.points for each in point.measured]:
-            columns = ["d", "level", "engine", "trials", "wrong", "no lock", "T·L", "95 % interval"]
-            counts = [
-                (d, m.level, m.engine, m.trials, m.tally.wrong, round(m.p_no_lock * m.trials), m.mean_energy)
-                for d, m in measured
-            ]
-            intervals = [" to ".join(map(shown, each.mean_energy_ci)) for _, each in measured]
-            both = [(*row, interval) for row, interval in zip(counts, intervals, strict=True)]
-            parts.append(table("Measured" if exact else f"Measured, {heading}", columns, both))
-        if best := self.minimum:
-            line = (
-                f"Fastest at d = {best.d:.4f}: T·L = {shown(best.mean_energy)}, {shown(best.mean_time_s)} s."
-            )
-            parts += [text(line, "bold"), design_report(best.design)]
-        return Group(*parts, footer(self.notes, self.files))
-
-    def csv_rows(self) -> list[dict[str, object]]:
-        rows: list[dict[str, object]] = []
-        for point in self.points:
-            if point.exact:
-                scalars = {
-                    k: v for k, v in point.exact.to_json().items() if not isinstance(v, dict | list | None)
-                }
-                rows.append({"d": point.d, "source": "exact", **point.exact.parameters, **scalars})
-            for each in point.measured:
-                stage = vars(stage_figures(each.design)[0])
-                rows.append({"d": point.d, "source": "measured", **stage, **each.csv_row()})
-        return rows
-
-
-def sweep(config: Config = None, **given: Any) -> Sweep:
-    """Acquisition time against d. Each d gets the threshold, or level, that `success` needs."""
-    options = SweepOptions.load(config, given)
-    if options.level == "audio":
-        from pnacq.experiments.loopback.experiment import sweep_on_card
-
-        return sweep_on_card(options)
-    scenario = new_scenario(options)
-    designs, best = sweep_designs(options, scenario)
+def sweep_d(study: Study) -> Sweep:
+    options = study.settings.options
+    designs, best = sweep_designs(options, new_scenario(options))
     if options.trials == 0 and (reason := obstacle(designs[0])):
         raise InputError(f"there are no exact figures for {reason}: ask for some trials")
-    plan, notes = _plan(options, designs)
-    files = open_folder(options.out, options, scenario)
-
+    designs = _as_first_decided(study, "designs", designs)
+    ways, notes = _plan(study, designs)
     points = [Point(design.stages[0].d, prediction_or_none(design), [], design) for design in designs]
-    with progress(
-        "Sweeping", sum(trials * job.work.seconds(job.engine) for _, job, trials in plan)
-    ) as advance:
-        for index, job, trials in plan:
-            each = job.work.seconds(job.engine)
-            tally = run(job, trials, options.workers, lambda done, each=each: advance(done * each))  # type: ignore[misc]
-            points[index].measured.append(measurement(job.design, tally, job.engine, job.level))
-    return sweep_of(options, points, best, notes + _differences(points), files)
+    files = study.begin()
+
+    study.run([series for way in ways for _, series in way])
+    for way in ways:
+        for point, (design, series) in zip(points, way, strict=True):
+            point.measured.append(measurement(design, series.tally(), series.job.engine, series.job.level))
+    return sweep_of(options, points, best, notes + study.notes + _differences(points), files)
+
+
+def _as_first_decided(study: Study, key: str, designs: list[Design]) -> list[Design]:
+    """Another version's solver, or another machine's, may differ in the last digits."""
+    decided = study.ledger.decide(key, lambda: [design.parameters for design in designs])
+    return [replace(designs[0], parameters=parameters) for parameters in decided]
 
 
 def sweep_designs(options: SweepOptions, scenario: Scenario) -> tuple[list[Design], Design | None]:
@@ -185,42 +118,47 @@ def _designs_around(options: SweepOptions, scenario: Scenario, best: Design | No
     return list(designs.values())
 
 
-def _plan(options: SweepOptions, designs: list[Design]) -> tuple[list[tuple[int, Job, int]], list[str]]:
-    """For each point and way of measuring, the job and its trials."""
-    plan: list[tuple[int, Job, int]] = []
-    notes = []
+def _plan(study: Study, designs: list[Design]) -> tuple[list[list[tuple[Design, Series]]], list[str]]:
+    """For each way of measuring, its work at each point."""
+    options, notes = study.settings.options, []
+    ways: list[list[tuple[Design, Series]]] = []
     levels = [options.level] if options.level else ["statistic", "waveform"]
-    engines = [options.engine] if options.engine else ["compiled", "simpy"]
     for level in levels if options.trials != 0 else []:
-        resample = level == "waveform" and not designs[0].sampled
-        used = [
-            design_at(options, each.scenario, each.stages[0].d, True) if resample else each
-            for each in designs
-        ]
-        for engine in engines:
+        used = designs
+        if level == "waveform" and not designs[0].sampled:
+            used = [design_at(options, each.scenario, each.stages[0].d, True) for each in designs]
+            used = _as_first_decided(study, "designs on samples", used)
+        for engine in [options.engine] if options.engine else ["compiled", "simpy"]:
             # Each d has random numbers of its own, or all points would err to the same side.
             jobs = [Job(each, level, engine, options.seed, round(1e6 * each.stages[0].d)) for each in used]
-            seconds = SECONDS_A_WAY / len(jobs)
-            optional = bool(plan) and options.trials is None
+            optional = bool(ways) and options.trials is None
             try:
-                counts = [
-                    options.trials or affordable_trials(job.work, engine, seconds, MOST_TRIALS)
-                    for job in jobs
-                ]
-                for job, trials in zip(jobs, counts, strict=True):
-                    refuse_if_endless(job.work, engine, trials, *([] if options.trials else [MAX_UNASKED_S]))
-                total = sum(
-                    trials * job.work.seconds(engine) for job, trials in zip(jobs, counts, strict=True)
-                )
-                if optional and total > SLOW_WAY_S:
-                    raise InputError(f"it would take {duration(total)}; ask for it with --level and --engine")
+                counts = _counts(options, jobs, SLOW_WAY_S if optional else math.inf)
             except InputError as reason:
                 if not optional:
                     raise
                 notes.append(f"Left out, {level} level under {engine}: {reason}.")
                 continue
-            plan += zip(range(len(jobs)), jobs, counts, strict=True)
-    return plan, notes
+            ways.append(
+                [
+                    (job.design, study.series(f"{level}, {engine}, d[{index}]", job, counts[index]))
+                    for index, job in enumerate(jobs)
+                ]
+            )
+    return ways, notes
+
+
+def _counts(options: SweepOptions, jobs: list[Job], most_s: float) -> list[int | None]:
+    counts = [
+        trials_of(options, job.work, job.engine, SECONDS_A_WAY / len(jobs), MOST_TRIALS) for job in jobs
+    ]
+    total = sum(
+        expected_trials(trials, options.precision) * job.work.seconds(job.engine)
+        for job, trials in zip(jobs, counts, strict=True)
+    )
+    if total > most_s:
+        raise InputError(f"it would take {duration(total)}; ask for it with --level and --engine")
+    return counts
 
 
 def _curve(options: SweepOptions, scenario: Scenario, ds: list[float]) -> list[Prediction]:
