@@ -11,7 +11,7 @@ from matplotlib.ticker import LogFormatter, NullLocator
 
 from pnacq.errors import InputError
 from pnacq.experiments.figures.times import plot_lock_chance
-from pnacq.experiments.output.figure import axes_or_new, label, literal, save, series
+from pnacq.experiments.output.figure import label, literal, new_figure, save, series
 from pnacq.experiments.output.result import shown
 from pnacq.experiments.sweep.grid_result import Grid, GridPoint, named
 
@@ -41,7 +41,7 @@ def plot_grid(grid: Grid, ax: Axes | None = None, against: str | None = None) ->
     if against is not None and against not in grid.axes:
         raise InputError(f"the grid has no axis {against!r}: it has {', '.join(grid.axes)}")
     against = against or _longest(grid)
-    return _plot(grid, _curves(grid, against), against, axes_or_new(ax))
+    return _plot(grid, _curves(grid, against), against, ax)
 
 
 def save_figures(grid: Grid, out: Path) -> list[Path]:
@@ -54,7 +54,7 @@ def save_figures(grid: Grid, out: Path) -> list[Path]:
     if len(pages) > MOST_FIGURES:
         grid.notes.append(f"The figures show the first {MOST_FIGURES * size} of {len(curves)} curves.")
     files = [
-        save(_plot(grid, page, against, axes_or_new(None)), out / f"sweep{f'-{number}' * (number > 1)}.png")
+        save(_plot(grid, page, against, None), out / f"sweep{f'-{number}' * (number > 1)}.png")
         for number, page in enumerate(pages[:MOST_FIGURES], 1)
     ]
     points = [point for point in grid.points if point.measured]
@@ -91,7 +91,9 @@ def _curves(grid: Grid, against: str) -> Curves:
     return curves
 
 
-def _plot(grid: Grid, curves: Curves, against: str, ax: Axes) -> Axes:
+def _plot(grid: Grid, curves: Curves, against: str, ax: Axes | None) -> Axes:
+    crowded = len(curves) > 5  # the legend then stands beside the axes
+    ax = ax or new_figure(8 + 0.07 * max(map(len, curves)) if crowded else 7.5).add_subplot()
     values = grid.axes.get(against, [""])
     numeric = _numeric(values)
     place = {value: value if numeric else index for index, value in enumerate(values)}
@@ -112,7 +114,7 @@ def _plot(grid: Grid, curves: Curves, against: str, ax: Axes) -> Axes:
         if len(values) <= 12:
             ax.set_xticks(values, list(map(shown, values)))
             ax.xaxis.set_minor_locator(NullLocator())
-    if len(curves) > 5:
+    if crowded:
         ax.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     measured = any(point.measured for points in curves.values() for point in points)
     return label(ax, _axis_name(against), "mean time (s)" + ", with its 95 % interval" * measured, grid.title)
