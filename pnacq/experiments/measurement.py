@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 from rich.console import Group, RenderableType
 from scipy import special
 
@@ -11,6 +12,8 @@ from pnacq.experiments.catalogue import Parameters
 from pnacq.experiments.describe import design_report, losses_db
 from pnacq.experiments.design import Design
 from pnacq.experiments.engine.assemble import tick_seconds
+from pnacq.experiments.exact.figures import Analysis, approximation, obstacle
+from pnacq.experiments.exact.searches import NoExactFigures, Rules
 from pnacq.experiments.intervals import Interval, binomial_interval
 from pnacq.experiments.output.result import NOT_IN_JSON, Result, footer, shown, table, text
 from pnacq.experiments.predict import QUANTILES, Prediction
@@ -34,7 +37,7 @@ class Measurement(Result):
     p_wrong_ci: Interval
     p_no_lock: float  # the deadline came, or the search gave up on a signal
     p_no_lock_ci: Interval
-    p_wrong_estimate: float | None  # from the posterior; only where the receiver's model is right
+    p_wrong_estimate: float | None  # for false locks too rare to count; only where the model is right
     p_wrong_estimate_ci: Interval | None
     mean_posterior: float | None  # of the cell locked on
     p_lock: float  # a right lock, among trials with a signal
@@ -62,7 +65,7 @@ class Measurement(Result):
             ("p_wrong, counted", self.p_wrong, self.p_wrong_ci),
         ]
         if self.p_wrong_estimate is not None and self.p_wrong_estimate_ci is not None:
-            rows.append(("p_wrong, from the posterior", self.p_wrong_estimate, self.p_wrong_estimate_ci))
+            rows.append(("p_wrong, estimated", self.p_wrong_estimate, self.p_wrong_estimate_ci))
         rows.append(("p_no_lock", self.p_no_lock, self.p_no_lock_ci))
         if self.tally.present < self.trials:
             rows.append(("right lock, with a signal", self.p_lock, self.p_lock_ci))
@@ -106,7 +109,9 @@ def measurement(design: Design, tally: Tally, engine: str, level: str) -> Measur
     energy = 2 * design.scenario.true_cn0_hz * tick
     locks, correct = tally.right + tally.wrong, tally.right + tally.rightly_absent
     followed = design.kind.bayesian or tally.doubt.total > 0
-    trusted = followed and model_is_right(design, level)
+    estimate = _by_calculation(design, tally, level)
+    if estimate is None and followed and model_is_right(design, level):
+        estimate = tally.doubt.total / trials, tally.doubt.interval(trials)
 
     def share(hits: int, among: int = trials) -> tuple[float, Interval]:
         return (hits / among, binomial_interval(hits, among)) if among else (math.nan, (math.nan, math.nan))
@@ -127,8 +132,7 @@ def measurement(design: Design, tally: Tally, engine: str, level: str) -> Measur
         *share(correct),
         *share(tally.wrong),
         *share(trials - correct - tally.wrong),
-        tally.doubt.total / trials if trusted else None,
-        tally.doubt.interval(trials) if trusted else None,
+        *(estimate or (None, None)),
         1 - tally.doubt.total / locks if followed and locks else None,
         *share(tally.right, tally.present),
         *share(tally.wrong_without_signal, trials - tally.present),
@@ -145,6 +149,38 @@ def measurement(design: Design, tally: Tally, engine: str, level: str) -> Measur
         design,
         tally,
     )
+
+
+def _by_calculation(design: Design, tally: Tally, level: str) -> tuple[float, Interval] | None:
+    """False locks are the dwells measured on wrong cells, times a calculated rate (Wald's identity).
+
+    The posterior would serve a serial search badly: its rare large doubts are seldom in a sample.
+    """
+    scenario, given = design.scenario, design.scenario.options
+    unmodelled = (
+        level != "statistic"
+        and given.code is None
+        and scenario.true_cn0_hz > QUIET_SIDELOBES * given.chip_rate
+    )
+    if obstacle(design) or approximation(design) or unmodelled or given.penalty is not None:
+        return None
+    analysis = Analysis(design)
+    try:
+        exact = analysis.with_signal(Rules())
+    except NoExactFigures:
+        return None
+    # The dwells in the true cell that each right lock stands for.
+    own = 1.0
+    if design.kind.search != "shortlist":
+        true = [case.true for case in analysis.cases]
+        own = float(np.mean([np.mean(visit.dwells / np.maximum(visit.accept[0], 1e-300)) for visit in true]))
+    by_cell = scenario.cell_alpha is not None or scenario.cell_beta is not None
+    if by_cell or not exact.dwells - own * exact.p_right > 1e-6 * exact.dwells:
+        return None
+    rate, spent = exact.p_wrong / (exact.dwells - own * exact.p_right), own * tally.right / tally.trials
+    dwells = tally.dwells.total / tally.trials, *tally.dwells.interval(tally.trials)
+    value, low, high = (min(max(rate * (each - spent), 0.0), 1.0) for each in dwells)
+    return value, (low, high)
 
 
 def model_is_right(design: Design, level: str) -> bool:

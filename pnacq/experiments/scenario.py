@@ -231,6 +231,8 @@ def _check(scenario: Scenario) -> None:
         )
     if abs(given.timing_offset or 0) > 0.5 / scenario.cells_per_chip:
         raise InputError(f"timing-offset is at most half a cell: {0.5 / scenario.cells_per_chip:g} chips")
+    if abs(given.code_drift) > given.chip_rate / 10:
+        raise InputError("code-drift is at most a tenth of the chip rate")
     if given.cn0_range and not -30 <= given.cn0_range[0] < given.cn0_range[1] <= 150:
         raise InputError("cn0-range should be LOW:HIGH, with -30 <= LOW < HIGH <= 150 dB-Hz")
     if (

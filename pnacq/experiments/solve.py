@@ -206,7 +206,8 @@ def meeting(design: Design, success: float, precision: float = 0.0) -> Design:
     ):
         design = meeting(design.but(design.scenario.rough), success).but(design.scenario)
     known = design.kind.strictness in design.parameters
-    start = looseness_of(design) if known else (1 - success) / design.cells
+    counts = design.parameters.keys() & {"m", "a"}  # such tests need many yeses, so each may be cheap
+    start = looseness_of(design) if known else 0.05 if counts else (1 - success) / design.cells
     if design.kind.strictness == "upper":
         precision = max(precision, 1e-3)  # quadrature is no better than this
 

@@ -65,6 +65,9 @@ def workload(design: Design, level: str) -> Workload:
         )
         sample_s = compared * COMPARE_S * bank
     correlations = dwells * bank * design.stages[0].looks * (IMPAIRED_FACTOR if scenario.impaired else 1)
+    if design.kind.bayesian:
+        # Each correlation updates the cell's neighbours too, for each strength that the signal may have.
+        correlations *= scenario.cells_per_chip * (2 if len(scenario.assumed.strengths) > 1 else 1)
     return Workload(dwells, correlations, sample_s)
 
 

@@ -53,6 +53,8 @@ def normalised(weights: ArrayLike) -> Floats:
         raise InputError(f"the prior's weight for cell {cell} is {cause}: {values[cell]:g}")
     if largest == 0:
         raise InputError("the prior's weights are all zero: some cell must hold the signal")
+    if largest <= 1 and abs(values.sum() - 1) < 1e-13:
+        return values.copy()  # so that a saved prior reads back to the last bit
     scaled = np.ldexp(values, -math.frexp(largest)[1])  # exact, and the sum cannot overflow
     return np.asarray(scaled / scaled.sum())
 

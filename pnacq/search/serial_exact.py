@@ -23,13 +23,19 @@ class Traffic(NamedTuple):
     unfinished: Any  # the chance that the order runs out
 
 
-def traffic(order: Order, prior: Floats, leave_wrong: Any, leave_true: Any, toll: complex = 1) -> Traffic:
-    """`leave_...` are a visit's chances of no lock, for all cells or for each.
+def log_leave(visit: Visit) -> Floats:
+    """The log of the chance that a visit ends without a lock, accurate at both ends."""
+    accept, leave = visit.accept[0], visit.leave[0]
+    return np.where(accept < 0.5, np.log1p(-np.minimum(accept, 0.5)), np.log(np.maximum(leave, 1e-300)))
 
-    They may be complex, as values of a characteristic function; `toll` is then a switch's.
+
+def traffic(order: Order, prior: Floats, past_wrong: Any, past_true: Any, toll: complex = 0) -> Traffic:
+    """`past_...` are the logs of a visit's chances of no lock, for all cells or for each.
+
+    They may be complex, as logs of a characteristic function; `toll` is then a switch's.
     """
     cells = len(prior)
-    leave_wrong, fade = np.broadcast_to(leave_wrong, cells), np.broadcast_to(leave_true / leave_wrong, cells)
+    past_wrong, fade = np.broadcast_to(past_wrong, cells), np.broadcast_to(past_true - past_wrong, cells)
     moved = np.diff(order.cells, prepend=order.cells[0]) != 0
     true, wrong = np.zeros(cells, fade.dtype), np.zeros(cells, fade.dtype)
     weights: Any = prior
@@ -38,18 +44,18 @@ def traffic(order: Order, prior: Floats, leave_wrong: Any, leave_true: Any, toll
         visited = order.cells[part]
         if not len(visited):
             continue
-        passed = np.cumprod(leave_wrong[visited] * np.where(moved[part], toll, 1))
-        arrived = passed / leave_wrong[visited]
-        worn = fade ** np.bincount(visited, minlength=cells)
+        passed = np.cumsum(past_wrong[visited] + toll * moved[part])
+        arrived = np.exp(passed - past_wrong[visited])
+        worn = fade * np.bincount(visited, minlength=cells)
         if repeats:
-            weights = weights / np.where(weights == 0, 1, 1 - worn * passed[-1])
-        own = weights[visited] * fade[visited] ** order.earlier_visits[part]
+            weights = weights / (1e-290 - np.expm1(worn + passed[-1]))
+        own = weights[visited] * np.exp(fade[visited] * order.earlier_visits[part])
         # Summed from the end, the weight of all cells involves no subtraction.
-        everyone = np.cumsum(((1 - fade[visited]) * own)[::-1])[::-1] + weights @ worn
+        everyone = np.cumsum((-np.expm1(fade[visited]) * own)[::-1])[::-1] + weights @ np.exp(worn)
         np.add.at(true, visited, arrived * own)
         np.add.at(wrong, visited, arrived * (everyone - own))
         switches += (arrived * everyone)[moved[part]].sum()
-        weights = weights * worn * (0 if repeats else passed[-1])
+        weights = weights * (0 if repeats else np.exp(worn + passed[-1]))
     return Traffic(true, wrong, switches, weights.sum())
 
 
@@ -65,6 +71,10 @@ def time_deviation(
     def gain(moments: Floats) -> Any:
         return moments[0] + 1j * omega * moments[1] - omega**2 / 2 * moments[2]
 
-    flow = traffic(order, prior, gain(wrong.leave), gain(true.leave), np.exp(1j * omega * switch))
+    def log_gain(visit: Visit) -> Any:
+        first, second = visit.leave[1:] / np.maximum(visit.leave[0], 1e-300)
+        return log_leave(visit) + 1j * omega * first - omega**2 / 2 * (second - first**2)
+
+    flow = traffic(order, prior, log_gain(wrong), log_gain(true), 1j * omega * switch)
     value = np.sum(flow.true * gain(true.accept) + flow.wrong * gain(wrong.accept)) + flow.unfinished
-    return math.sqrt(max(-2 * math.log(abs(value)), 0)) / omega
+    return math.sqrt(max(-2 * math.log(abs(value)), 0)) / omega if value else math.nan

@@ -170,7 +170,7 @@ class Analysis:
             unfinished, last = 1 - mixed.p_right - mixed.p_wrong, by_deadline * float(design.dwell_seconds[0])
             air = time = time + unfinished * (given.deadline - last)
             square += unfinished * (given.deadline**2 - last**2)
-        deviation = math.sqrt(max(square - time**2, 0))
+        deviation = math.sqrt(max(square - time * time, 0))
         return Figures(min(p_correct, 1.0), mixed.p_wrong, mixed.dwells, air, time, deviation)
 
     def _dwells_by_deadline(self) -> float:

@@ -9,7 +9,7 @@ from pnacq.dsp import detector
 from pnacq.experiments.design import Design
 from pnacq.experiments.exact.visits import Case, neighbourhood, true_answers, wrong_answer
 from pnacq.search import first_yes, orders
-from pnacq.search.serial_exact import Traffic, time_deviation, traffic
+from pnacq.search.serial_exact import Traffic, log_leave, time_deviation, traffic
 from pnacq.search.shortlist_exact import one_pass, shortlist_figures
 from pnacq.search.visits import penalised
 
@@ -63,10 +63,15 @@ def serial(design: Design, case: Case, rules: Rules) -> Outcome:
         flow = flow._replace(switches=flow.true + flow.wrong - 1 if design.cells > 1 else 0.0)
     else:
         order = _order(design, case, rules)
-        flow = traffic(order, design.true_prior, wrong.leave[0], true.leave[0])
+        flow = traffic(order, design.true_prior, log_leave(wrong), log_leave(true))
         if rules.spread:
             mean = np.sum(flow.true * true.seconds + flow.wrong * wrong.seconds) + switch * flow.switches
-            square = mean**2 + time_deviation(order, design.true_prior, wrong, true, switch, mean) ** 2
+            deviation = (
+                time_deviation(order, design.true_prior, wrong, true, switch, mean)
+                if mean < 1e100
+                else math.nan
+            )
+            square = np.square([min(mean, 1e100), deviation]).sum()
 
     def total(of_true: object, of_wrong: object) -> float:
         return float(np.sum(flow.true * of_true + np.maximum(flow.wrong, 0) * of_wrong))
@@ -113,7 +118,7 @@ def _order(design: Design, case: Case, rules: Rules) -> orders.Order:
     fall = np.broadcast_to(no_llr(design), design.cells)
     with np.errstate(divide="ignore", invalid="ignore"):
         behind = np.log(design.prior.max() / design.prior)
-        needed = np.log(1e-16 / design.true_prior) / np.log(np.maximum(case.true.leave[0], 1e-300))
+        needed = np.log(1e-16 / design.true_prior) / np.minimum(log_leave(case.true), -1e-290)
         depth = np.max((behind - needed * fall)[design.true_prior > 1e-16])
         if math.isfinite(rules.visits):
             passes = rules.visits / np.count_nonzero(design.prior) + 1

@@ -34,7 +34,7 @@ class Tuned:
     meets_goal: bool
     p_correct: float
     p_wrong: float
-    p_wrong_basis: str  # exact, posterior or counted
+    p_wrong_basis: str  # exact, estimated or counted
     p_lock: float  # a right lock, if there is a signal
     mean_energy: float
     mean_time_s: float
@@ -66,7 +66,7 @@ def confirmed(
     figures: Prediction | Measurement = exact or seen
     p_wrong, basis = (exact.p_wrong, "exact") if exact else (seen.p_wrong, "counted")
     if not exact and seen.p_wrong_estimate is not None:
-        p_wrong, basis = seen.p_wrong_estimate, "posterior"
+        p_wrong, basis = seen.p_wrong_estimate, "estimated"
     p_lock = seen.p_lock
     if scenario.options.p_present < 0.5:
         p_lock = goal.tally(design, seen.trials, CONFIRM, p_present=1.0).right / seen.trials

@@ -87,14 +87,16 @@ class ImpairedWaveform(NamedTuple):
         samples_a_chip = self.code.samples_a_cell * channel.grid.cells_per_chip
         for index in range(len(samples)):
             samples[index] = 0j
+        pace, period = 1 - channel.motion.drift * samples_a_chip / self.sample_rate, self.code.period
         for path in range(len(channel.path_delay)):
-            delay = channel.delay_at((first + len(samples) / 2) / self.sample_rate) + channel.path_delay[path]
-            position = channel.transmitter.epoch[0] + first - delay * samples_a_chip
-            place, part = math.floor(position) % self.code.period, position - math.floor(position)
-            # A sample integrates the chips that it straddles.
+            delay = channel.delay_at((first + 0.5) / self.sample_rate) + channel.path_delay[path]
+            position = (channel.transmitter.epoch[0] + first - delay * samples_a_chip) % period
             for index in range(len(samples)):
-                chip = (1 - part) * chips[place + index] + part * chips[place + index + 1]
+                # A sample integrates the chips that it straddles.
+                place = int(position)
+                chip = chips[place] + (position - place) * (chips[place + 1] - chips[place])
                 samples[index] += channel.path_gain[path] * chip
+                position += pace if position + pace < period else pace - period
         turns_a_sample = channel.now[FREQUENCY] / self.sample_rate
         mix(samples, samples, turns_a_sample * first, turns_a_sample)
         for index in range(len(samples)):

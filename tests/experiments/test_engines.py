@@ -1,0 +1,205 @@
+"""Both engines and both levels, against exact figures and against each other."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pnacq
+from pnacq.experiments.catalogue import POLICIES
+from pnacq.experiments.options.design import DesignOptions
+from pnacq.experiments.solve import design_from
+from pnacq.experiments.trials import Block, Job, block_records
+from tests.agreement import Z, assert_alike, assert_count, assert_exact, assert_mean
+
+OWN = f"{Path(__file__).parents[2] / 'configs/two_in_a_row.py'}:TwoInARow"
+# False locks are frequent here, so that they can be counted.
+SMALL = {"cells": 12, "success": 0.9}
+BAYESIAN = [name for name, kind in POLICIES.items() if kind.bayesian]
+
+
+def policy(name):
+    """`bayes-group` needs a strong signal to form groups."""
+    phase = POLICIES[name].phase if name in POLICIES else "dwell"
+    return {"policy": name, "phase": phase} | ({"d": 7} if name == "bayes-group" else {})
+
+
+def records(engine, level="statistic", **options):
+    design = design_from(DesignOptions.load(None, SMALL | options), sampled=level == "waveform")
+    return block_records(Job(design, level, engine, seed=5, follow=True), Block(0, 30))
+
+
+REAL = {"prior": "triangular", "switch_time": 1e-4, "penalty": 1e-3, "deadline": 0.01, "p_present": 0.8}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *(policy(name) | REAL for name in [*POLICIES, OWN]),
+        *(
+            policy(name) | {"correlators": 5}
+            for name in ("first-yes", "double-dwell", "sprt-visit", "bayes-visit")
+        ),
+        policy("shortlist") | {"correlators": 5},
+        {"level": "waveform"},
+        {"code": "mseq:5"},
+        {"policy": "bayes-soft", "cn0_range": "42:48"},
+        {"policy": "bayes-soft", "cells_per_chip": 2, "doppler": 8000, "bit_rate": 500, "fading": 1e-3},
+    ],
+    ids=lambda options: "-".join(str(value).rpartition(":")[2] for value in options.values())[:40],
+)
+def test_one_seed_gives_both_engines_the_same_trials(options):
+    np.testing.assert_allclose(records("simpy", **options), records("compiled", **options), rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"cells": 1},
+        {"looks": 4},
+        {"prior": "gaussian:2", "d": 4, "switch_time": 3e-4},
+        {"prior": "gaussian:2", "d": 4, "alpha": 0.02, "penalty": 5e-3},
+        {"prior": "gaussian:2", "d": 4, "true_prior": "uniform"},
+        {"prior": "gaussian:2", "d": 5, "true_cn0": 42},
+        {"prior": "gaussian:2", "p_present": 0.6, "switch_time": 1e-4},
+        {"cn0_range": "42:48"},
+        {"d": 5, "deadline": 0.003, "p_present": 0.7},
+        {"cells": 4, "cell_alpha": [0.1, 0.01, 0.05, 0.2], "cell_beta": [0.1, 0.3, 0.2, 0.5]},
+        {"code": "gps:1", "cn0": 55, "d": 4.5},
+        *(
+            {"policy": name, "prior": "triangular", "set": {"order": order}, "switch_time": 1e-4}
+            for name, kind in POLICIES.items()
+            if kind.search == "serial"
+            for order in ("straight", "z", "expanding")
+        ),
+        *(
+            {"policy": name} | scenario
+            for name in ("double-dwell", "sprt", "sprt-visit", "shortlist")
+            for scenario in ({"penalty": 0.01}, {"true_cn0": 43})
+        ),
+        {"policy": "tong", "p_present": 0.5},
+        {"policy": "shortlist", "prior": "gaussian:3", "set": {"capacity": 1}, "switch_time": 1e-4},
+    ],
+    ids=str,
+)
+def test_measured_figures_are_the_exact_ones(options):
+    exact, measured = pnacq.predict(**SMALL | options), pnacq.simulate(**SMALL | options, trials=40_000)
+    assert exact.approximation is None
+    assert_exact(measured, exact)
+    if exact.policy != "shortlist":
+        ticks = measured.tally.ticks
+        spread = (ticks.of_squares * measured.trials / ticks.total**2 - 1) ** 0.5
+        # A standard deviation's own relative error is sqrt((kurtosis - 1) / 4n): under 1 % here.
+        assert spread * measured.mean_time_s == pytest.approx(exact.std_time_s, rel=0.045)
+
+
+def test_measured_quantiles_hold_the_exact_ones():
+    exact, measured = pnacq.predict(cells=30), pnacq.simulate(cells=30, trials=200_000)
+    for level, time in exact.time_quantiles_s.items():
+        assert abs(measured.time_quantiles_s[level] - time) <= 2.001 * exact.dwell_s
+
+
+@pytest.mark.parametrize("prior", ["uniform", "gaussian:2"])
+def test_waveforms_give_the_exact_figures_where_sidelobes_are_small(prior):
+    options = SMALL | {"prior": prior, "cn0": 34, "d": 4}
+    assert_exact(pnacq.simulate(**options, level="waveform", trials=3000), pnacq.predict(**options))
+
+
+@pytest.mark.parametrize("name", POLICIES)
+def test_every_policy_is_the_same_on_samples(name):
+    options = SMALL | policy(name) | {"cells": 5, "cn0": 35}
+    on_samples = pnacq.simulate(**options, level="waveform", engine="simpy", trials=400, workers=1)
+    same_dwells = options | {"d": None, "set": on_samples.parameters}
+    assert_alike(on_samples, pnacq.simulate(**same_dwells, trials=20_000, seed=2))
+
+
+def test_sidelobes_add_false_locks_unless_the_code_is_named():
+    options = {"cells": 30, "cn0": 55, "d": 4.5, "success": 0.9, "level": "waveform", "trials": 20_000}
+    assert pnacq.simulate(**options).p_wrong_ci[0] > 0.15
+    named = pnacq.simulate(**options, code="mseq:10")
+    assert_count(named.tally.wrong, named.trials, 0.1)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *(policy(name) for name in BAYESIAN),
+        policy("bayes-soft") | {"prior": "gaussian:2", "success": 0.6},
+        policy("bayes-soft") | {"p_present": 0.5, "success": 0.7},
+        policy("bayes-soft") | {"cn0_range": "40:48"},
+        policy("bayes-visit") | {"correlators": 3},
+        policy("bayes-hard") | {"cells": 3, "cell_alpha": [0.1, 0.01, 0.3], "cell_beta": [0.1, 0.5, 0.2]},
+        {"policy": OWN, "d": 3, "alpha": 0.1},
+        {"policy": "tong", "deadline": 0.002, "p_present": 0.7},
+    ],
+    ids=lambda options: str(options)[-60:],
+)
+def test_the_estimate_of_p_wrong_agrees_with_the_count(options):
+    measured = pnacq.simulate(**SMALL | options, trials=40_000)
+    assert_count(measured.tally.wrong, measured.trials, measured.p_wrong_estimate)
+    assert measured.tally.wrong > 100, "too few to tell"
+
+
+@pytest.mark.parametrize("name", ["first-yes", "double-dwell", "sprt", "shortlist"])
+def test_false_locks_of_one_in_a_billion_are_estimated_from_a_few_trials(name):
+    measured = pnacq.simulate(policy=name, cells=50, success=1 - 1e-9, trials=5000)
+    low, high = measured.p_wrong_estimate_ci
+    assert abs(measured.p_wrong_estimate - 1e-9) < Z / 1.96 * (high - low) / 2 < 1e-10
+
+
+def test_a_posterior_estimates_one_in_a_billion_too():
+    measured = pnacq.simulate(policy="bayes-soft", cells=50, success=1 - 1e-9, trials=5000)
+    low, high = measured.p_wrong_estimate_ci
+    # The posterior overshoots its level by about as much at any level, and at 0.99 one can count.
+    countable = pnacq.simulate(policy="bayes-soft", cells=50, success=0.99, trials=100_000)
+    assert_count(countable.tally.wrong, countable.trials, 1e7 * measured.p_wrong_estimate)
+    assert high < 1.1 * low
+
+
+def test_a_users_policy_is_the_built_in_one_that_it_imitates():
+    design = {"cells": 12, "d": 3, "alpha": 0.1}
+    exact = pnacq.predict(**design, policy="m-of-n", set={"m": 3, "n": 3})
+    assert_exact(pnacq.simulate(**design, policy=OWN, set={"needed": 3}, engine="simpy", trials=1000), exact)
+
+
+def test_a_policy_that_leaves_the_cells_is_stopped(tmp_path):
+    source = Path(OWN.rpartition(":")[0]).read_text().replace("self.order[self.state[0]]", "10**9")
+    (tmp_path / "wild.py").write_text(source)
+    with pytest.raises(pnacq.InputError, match="does not exist"):
+        pnacq.simulate(policy=f"{tmp_path / 'wild.py'}:TwoInARow", trials=5, engine="simpy")
+
+
+def test_the_number_of_workers_changes_nothing():
+    one, three = (pnacq.simulate(trials=30_000, workers=workers).to_json() for workers in (1, 3))
+    assert one == three
+
+
+def test_a_matched_filter_takes_one_dwell_for_each_try():
+    measured = pnacq.simulate(cells=12, correlators=12, d=4, alpha=1e-9, trials=20_000)
+    assert_mean(measured, "mean_dwells", 1 / (1 - pnacq.predict(d=4, alpha=1e-9).beta))
+
+
+def test_groups_find_a_strong_signal_in_few_dwells():
+    measured = pnacq.simulate(policy="bayes-group", cells=1023, min_dwell=450 / 10**4.5, trials=2000)
+    assert measured.parameters["d"] == pytest.approx(30)
+    assert measured.mean_dwells_ci[1] < 17 and measured.p_wrong_estimate_ci[1] < 1e-3
+
+
+def test_groups_cost_nothing_on_a_weak_signal():
+    options = {"cells": 60, "d": 2.5, "trials": 10_000}
+    assert_alike(
+        pnacq.simulate(policy="bayes-group", **options),
+        pnacq.simulate(policy="bayes-soft", seed=2, **options),
+    )
+
+
+def test_compiled_code_is_named_by_its_source(monkeypatch):
+    from pnacq.experiments.engine import compiler, step
+
+    names = set()
+    for source in ("before", "after"):
+        monkeypatch.setattr(compiler, "_source_digest", lambda source=source: source)
+        monkeypatch.setattr(compiler, "_compiled", {})
+        names.add(compiler.compiled(step.begin, ()).py_func.__qualname__)
+    assert len(names) == 2

@@ -1,0 +1,90 @@
+import pytest
+
+import pnacq
+from tests.agreement import assert_count
+
+# Mean energies at success 0.999, a uniform prior and ideal cells, from independent calculations.
+EXACT = {
+    "first-yes": (187.22, 2124.5, 25187),
+    "double-dwell": (114.2, 915, 9326),
+    "tong": (118.2, 832, 7996),
+    "triple-dwell": (113.1, 796, 7729),
+}
+AT_TEN_CELLS = {
+    "sprt": 89.8,
+    "sprt-visit": 61.1,
+    "bayes-hard": 117,
+    "bayes-soft": 84.6,
+    "bayes-visit": 60.4,
+    "bayes-held": 55.2,
+    "bayes-known": 34.3,
+}
+
+
+@pytest.mark.parametrize("policy", EXACT)
+def test_exact_policies_reach_their_known_best(policy):
+    for cells, energy in zip((10, 100, 1023), EXACT[policy], strict=True):
+        best = pnacq.tune(policy=policy, cells=cells, trials=100).designs[0]
+        assert best.mean_energy == pytest.approx(energy, rel=2e-3)
+        assert best.p_wrong == pytest.approx(1e-3, rel=1e-6)
+
+
+@pytest.mark.parametrize("policy", AT_TEN_CELLS)
+def test_sequential_policies_reach_their_known_best(policy):
+    phase = {"bayes-held": "search", "bayes-known": "known"}.get(policy, "visit")
+    best = pnacq.tune(policy=policy, cells=10, phase=phase).designs[0]
+    # Far below would be a leak of the truth, not a discovery.
+    assert best.mean_energy == pytest.approx(AT_TEN_CELLS[policy], rel=0.05)
+    assert best.p_wrong <= 0.0011 and best.meets_goal
+    assert_count(best.measured.tally.wrong, best.measured.trials, best.p_wrong)
+
+
+def test_designs_are_ranked_and_saved_as_configs_that_simulate_runs(tmp_path):
+    (tmp_path / "prior.csv").write_text("1\n5\n9\n2\n1\n")
+    policies = ["first-yes", "bayes-soft", "tong"]
+    ranking = pnacq.tune(policy=policies, prior=tmp_path / "prior.csv", trials=3000, out=tmp_path / "out")
+    (tmp_path / "prior.csv").unlink()
+    assert ranking.designs[0].policy == "bayes-soft"
+    assert [each.mean_time_s for each in ranking.designs] == sorted(
+        each.mean_time_s for each in ranking.designs
+    )
+    for each in ranking.designs:
+        assert pnacq.simulate(each.config, trials=3000).mean_energy == each.measured.mean_energy
+        assert each.weaker.mean_time_s > 2 * each.mean_time_s
+    assert {"ranking.png", "lock-time.png", "weaker.png", "tune.csv"} <= {file.name for file in ranking.files}
+    assert "speed-up" in str(ranking)
+
+
+def test_with_a_peaked_prior_bayes_beats_the_best_serial_order():
+    ranking = pnacq.tune(policy=["sprt", "bayes-soft"], cells=60, prior="gaussian:4")
+    bayes, serial = ranking.designs
+    assert serial.parameters["order"] == "expanding"
+    assert bayes.mean_time_s_ci[1] < serial.mean_time_s
+
+
+def test_a_deadline_that_cannot_be_met_names_the_cn0_that_would_do():
+    goal = {"policy": "double-dwell", "cells": 30, "deadline": 0.004, "p_lock": 0.9, "success": 0.9999}
+    ranking = pnacq.tune(**goal)
+    assert not ranking.designs[0].meets_goal and ranking.designs[0].p_lock < 0.9
+    assert pnacq.tune(**goal, cn0=ranking.cn0_needed_dbhz).designs[0].meets_goal
+    assert not pnacq.tune(**goal, cn0=ranking.cn0_needed_dbhz - 0.7).designs[0].meets_goal
+    assert pnacq.tune(**goal, correlators=ranking.fewest_correlators).designs[0].meets_goal
+
+
+def test_false_locks_stay_rare_with_no_signal():
+    best = pnacq.tune(policy="bayes-soft", cells=10, p_present=0.9, success=0.99).designs[0]
+    tally = best.measured.tally
+    assert best.measured.p_wrong_without_signal_ci[0] < 0.01 and best.p_lock > 0.99
+    assert tally.rightly_absent > 0.98 * (tally.trials - tally.present)
+
+
+def test_a_design_for_a_named_code_holds_on_its_waveform():
+    best = pnacq.tune(policy="first-yes", code="mseq:5", cn0=55, success=0.95).designs[0]
+    assert_count(best.waveform.tally.wrong, best.waveform.trials, 0.05)
+
+
+def test_a_short_coherence_gets_several_looks():
+    options = {"cells": 20, "frequency_offset": 2000}
+    best = pnacq.tune(policy="first-yes", trials=100, **options).designs[0]
+    assert best.parameters["looks"] > 1
+    assert best.mean_time_s < pnacq.predict(**options, d=3.0).mean_time_s / 2
