@@ -2,7 +2,7 @@
 PYTHON ?= python3
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 
-.PHONY: run test lint
+.PHONY: run test lint test-install
 
 run: | $(UV)
 	$(UV) run --locked --no-dev pnacq sweep
@@ -15,6 +15,10 @@ lint: | $(UV)
 	$(UV) run --locked ruff format --check .
 	$(UV) run --locked mypy
 	$(UV) run --locked lint-imports
+
+test-install: | $(UV)
+	$(UV) sync --locked --quiet
+	.ci/installed $(UV)
 
 .tools/bin/uv:
 	$(PYTHON) -m venv .tools

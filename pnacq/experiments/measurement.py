@@ -164,6 +164,8 @@ def _by_calculation(design: Design, tally: Tally, level: str) -> tuple[float, In
     )
     if obstacle(design) or approximation(design) or unmodelled or given.penalty is not None:
         return None
+    if given.deadline and design.policy not in ("first-yes", "single-dwell"):
+        return None  # a deadline cuts off just the long visits that end in a lock
     analysis = Analysis(design)
     try:
         exact = analysis.with_signal(Rules())

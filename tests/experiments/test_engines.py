@@ -131,7 +131,8 @@ def test_sidelobes_add_false_locks_unless_the_code_is_named():
         policy("bayes-visit") | {"correlators": 3},
         policy("bayes-hard") | {"cells": 3, "cell_alpha": [0.1, 0.01, 0.3], "cell_beta": [0.1, 0.5, 0.2]},
         {"policy": OWN, "d": 3, "alpha": 0.1},
-        {"policy": "tong", "deadline": 0.002, "p_present": 0.7},
+        {"d": 4, "deadline": 0.003, "p_present": 0.7},
+        {"policy": "tong", "p_present": 0.7},
     ],
     ids=lambda options: str(options)[-60:],
 )

@@ -7,6 +7,7 @@ from pathlib import Path
 from pnacq.errors import InputError
 from pnacq.experiments.catalogue import Parameters
 from pnacq.experiments.design import Design
+from pnacq.experiments.exact.figures import Analysis, approximation, obstacle
 from pnacq.experiments.intervals import Interval, binomial_interval
 from pnacq.experiments.measurement import Measurement, measurement
 from pnacq.experiments.output.result import NOT_IN_JSON
@@ -34,7 +35,7 @@ class Tuned:
     meets_goal: bool
     p_correct: float
     p_wrong: float
-    p_wrong_basis: str  # exact, estimated or counted
+    p_wrong_basis: str  # exact, bound, estimated or counted
     p_lock: float  # a right lock, if there is a signal
     mean_energy: float
     mean_time_s: float
@@ -67,6 +68,8 @@ def confirmed(
     p_wrong, basis = (exact.p_wrong, "exact") if exact else (seen.p_wrong, "counted")
     if not exact and seen.p_wrong_estimate is not None:
         p_wrong, basis = seen.p_wrong_estimate, "estimated"
+    elif not exact and scenario.options.deadline and not obstacle(design) and not approximation(design):
+        p_wrong, basis = Analysis(design).risk(goal.success), "bound"  # a deadline only takes locks away
     p_lock = seen.p_lock
     if scenario.options.p_present < 0.5:
         p_lock = goal.tally(design, seen.trials, CONFIRM, p_present=1.0).right / seen.trials
