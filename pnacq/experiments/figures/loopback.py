@@ -48,6 +48,8 @@ class SearchPlot:
         (self.here,) = ax.plot([], [], "v", color=COLOURS[0], markersize=12, clip_on=False, label="this cell")
         self.truth = ax.axvline(0, **series(2), label="true cell, hidden from the policy")
         ax.set_yscale("log")
+        ax.minorticks_off()  # They, and formulas as labels, would take most of the time of a redraw.
+        ax.yaxis.set_major_formatter("{x:g}")
         ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=3, frameon=False)
         label(ax, "cell", "probability", "Calibrating\n")
 
@@ -65,7 +67,8 @@ class SearchPlot:
 def open_window() -> SearchPlot:
     from matplotlib import pyplot
 
-    figure, ax = pyplot.subplots(num="pnacq loopback", clear=True, figsize=(9, 5), layout="constrained")
+    figure, ax = pyplot.subplots(num="pnacq loopback", clear=True, figsize=(9, 5))
+    figure.subplots_adjust(top=0.87, bottom=0.19)
     if figure.canvas.required_interactive_framework is None:
         pyplot.close(figure)
         raise InputError(

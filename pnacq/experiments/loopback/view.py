@@ -85,7 +85,7 @@ class _Throttle:
                 for view in self.views:
                     view(moment)
                 # A slow display gets fewer pictures, not the receiver's time.
-                self.due = began + max(REFRESH_S, 4 * (time.monotonic() - began))
+                self.due = began + max(REFRESH_S, 3 * (time.monotonic() - began))
 
         return watch
 

@@ -140,7 +140,16 @@ def agreement(heard: Complexes, expected: Complexes, window: int) -> tuple[Compl
 def has_slipped(heard: Complexes, expected: Complexes, window: int) -> bool:
     """Whether some window is far from what was expected, and further than its noise explains."""
     factor, variance = agreement(heard, expected, window)
-    return bool(np.any(np.abs(factor - 1) ** 2 > np.maximum(0.4**2, FOUND * variance)))
+    miss = np.abs(factor - 1) ** 2
+    if not np.any(miss > np.maximum(0.4**2, FOUND * variance)):
+        return False
+    # Noise moves the factor further if it crowds into the same frequencies, as in a room that rings.
+    rest = heard.reshape(-1, window) - factor[:, None] * expected.reshape(-1, window)
+    ours, theirs = (
+        np.mean(np.abs(fft.fft(part.reshape(-1, window))) ** 2, axis=0) for part in (expected, rest)
+    )
+    crowding = max(np.mean(ours * theirs) / (ours.mean() * theirs.mean() + 1e-60), 1.0)
+    return bool(np.any(miss > np.maximum(0.4**2, FOUND * variance * crowding)))
 
 
 def _find_probe(tape: Tape, start: int, volume: float) -> Timing:

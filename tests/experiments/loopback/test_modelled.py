@@ -11,6 +11,9 @@ from scipy import stats
 
 import pnacq
 from pnacq.experiments.catalogue import POLICIES
+from pnacq.experiments.loopback import Stopped
+from pnacq.hw.audio.card import HEARD
+from pnacq.hw.audio.model import ModelledCard
 
 RARE = 1e-5
 
@@ -130,6 +133,19 @@ def test_trials_that_never_outlast_the_dropouts_end_the_run(monkeypatch):
     monkeypatch.setattr("pnacq.experiments.loopback.bench.MAX_DISCARDS", 2)
     with pytest.raises(pnacq.RunError, match="the sound broke up in 2 trials in a row"):
         pnacq.loopback(simulate=True, dropouts=0.25, cn0=10, d=20)
+
+
+def test_a_microphone_muted_in_mid_run_leaves_the_finished_trials(monkeypatch):
+    def read(card, working=ModelledCard.read):
+        block = working(card)
+        block[:, HEARD] *= card._frame < 3 * 48000
+        return block
+
+    monkeypatch.setattr(ModelledCard, "read", read)
+    with pytest.raises(Stopped, match="is silent") as stop:
+        pnacq.loopback(simulate=True)
+    assert stop.value.result.counts["right"] == stop.value.result.trials > 3
+    assert stop.value.result.discarded_trials == 1
 
 
 def test_clipping_is_reported():

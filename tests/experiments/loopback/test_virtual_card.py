@@ -68,7 +68,7 @@ def assert_saved(run, out, message):
 
 def test_theory_holds_live_and_the_recording_repeats_it(tmp_path):
     with virtual_card():
-        live = pnacq.loopback(success=0.9, record=tmp_path / "a.wav")
+        live = pnacq.loopback(success=0.9, cn0=36, record=tmp_path / "a.wav")
     exact, scores = live.exact, live.scores
     assert (live.trials, live.sample_rate_hz, live.card) == (200, 48000, "'loopback'")
     assert live.latency_s * 48000 == pytest.approx(2048, abs=0.01)  # two periods of the server

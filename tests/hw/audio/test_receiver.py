@@ -11,7 +11,7 @@ from pnacq.hw.audio.card import Glitch
 from pnacq.hw.audio.front_end import AudioFrontEnd
 from pnacq.hw.audio.link import PRESETS
 from pnacq.hw.audio.model import Dropout, Model, ModelledCard, resampled
-from pnacq.hw.audio.receiver import Receiver
+from pnacq.hw.audio.receiver import MIN_HOP, Receiver
 from pnacq.hw.audio.tape import Tape
 from pnacq.hw.audio.transmitter import Mix, Transmitter
 from pnacq.hw.front_end import NO_SIGNAL, TICKS_A_SAMPLE, Dwells
@@ -23,13 +23,13 @@ def receiver_of(link=CABLE, add_noise=True, **model):
     return Receiver(Tape(ModelledCard(link, 1, Model(**model)), link), 0.1, add_noise)
 
 
-def listen(receiver, until_s):
+def listen(receiver, until_s, step=100):
     """Returns the time in seconds up to which chips were given out."""
     chip = receiver.switch(True)
     try:
         while chip < until_s * receiver.link.chip_rate_hz:
-            receiver.chips(chip, 100)
-            chip += 100
+            receiver.chips(chip, step)
+            chip += step
     except Glitch:
         receiver.recover()
     return chip / receiver.link.chip_rate_hz
@@ -146,14 +146,37 @@ def test_a_slip_is_noticed_before_any_chip_after_it_is_used(frames, flagged):
     assert receiver.glitches == 1
 
 
+@pytest.mark.parametrize("early", [15, 200])
+def test_a_slip_at_the_very_end_of_a_hop_spoils_no_chip(early):
+    timing = receiver_of().calibration.timing
+    at_s = timing.later(5 * MIN_HOP - early).frame / 48000
+    assert listen(receiver_of(dropouts=[Dropout(at_s, 1024, False)]), 3, step=1) <= at_s - 0.05
+
+
+def test_a_short_silence_that_keeps_the_delay_is_noticed():
+    receiver = receiver_of(dropouts=[Dropout(2, 512, False), Dropout(2, -512, False)])
+    assert listen(receiver, 3) < 2
+    assert receiver.calibration.latency_s == pytest.approx(0.05, abs=1e-6)
+
+
+def test_a_room_that_rings_at_one_pitch_is_no_slip():
+    t = np.arange(400) / 48000
+    ring = np.sin(2 * np.pi * 5000 * t) * np.exp(-t / 0.0005)
+    noise = np.convolve(np.random.default_rng(1).normal(size=200_000), ring)
+    receiver = receiver_of(ROOM, response=ring, interference=0.1 * noise / noise.std())
+    assert listen(receiver, 8) >= 8
+    assert receiver.glitches == 0
+
+
 def test_a_slip_during_calibration_repeats_it():
     receiver = receiver_of(dropouts=[Dropout(0.9, 300, False)])
     assert receiver.glitches == 1
     assert receiver.calibration.latency_s * 48000 == pytest.approx(2700, abs=0.05)
 
 
-def test_endless_slips_end_the_run():
-    with pytest.raises(RunError, match="broke up in 8 calibrations"):
+def test_endless_slips_end_the_run(monkeypatch):
+    monkeypatch.setattr("pnacq.hw.audio.receiver.MAX_CALIBRATIONS", 2)
+    with pytest.raises(RunError, match="broke up in 2 calibrations"):
         receiver_of(dropouts=[Dropout(0.5 * index, 77, False) for index in range(100)])
 
 
