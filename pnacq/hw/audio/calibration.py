@@ -196,7 +196,7 @@ def _centred(tape: Tape, sent: Track, timing: Timing, count: int) -> Timing:
     for spread in timing.step * np.array([0.4, 0.2]):
         tries = [timing.later(frames=side * spread).frames(count) for side in (-1, 0, 1)]
         heard = np.array([tape.heard_chips(timing.chip, frames) for frames in tries])
-        before, here, after = np.abs(np.vecdot(sent(timing.chip, timing.chip + count), heard))
+        before, here, after = np.abs((heard * sent(timing.chip, timing.chip + count).conj()).sum(axis=1))
         move = (after - before) / 2 / max(2 * here - before - after, abs(after - before) / 2, 1e-30)
         timing = timing.later(frames=move * spread)
     return timing
@@ -237,4 +237,5 @@ def _held_throughout(tape: Tape, sent: Track, timing: Timing, paths: Paths) -> b
 
 
 def _power(values: Complexes) -> float:
-    return float(np.vecdot(values, values).real) / len(values)
+    # Not a dot product: at this length BLAS wakes its threads, which costs far more than it saves.
+    return float(np.mean(values.real**2 + values.imag**2))
