@@ -94,7 +94,7 @@ def _causes(receiver: Receiver, measured: list[AudioMeasurement]) -> list[str]:
         sum(getattr(each, name) for each in measured) for name in ("discarded_trials", "trials")
     )
     if discarded > 0.02 * trials:
-        causes.append(f"{discarded} trials were discarded. Long ones are hit most, so the mean time is low.")
+        causes.append(f"discarded trials ({discarded}). Long ones are hit most, so the mean time is low.")
     return causes
 
 

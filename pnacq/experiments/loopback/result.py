@@ -108,7 +108,7 @@ class Calibrated:
         return (
             f"Through {self.card} at {self.sample_rate_hz} Hz: delay {self.latency_s * 1e3:.2f} ms "
             f"({self.latency_s * self.sample_rate_hz:.1f} samples), drift {self.drift_ppm:z.1f} ppm, "
-            f"{self.glitches} glitches.\n"
+            f"{self.glitches} glitch{'es' * (self.glitches != 1)}.\n"
             f"The strongest path has a gain of {self.gain_db:z.1f} dB and {self.strongest_path_share:.0%} of "
             f"the power. The input's own noise is {self.noise_dbfs:.0f} dBFS.\n"
             f"C/N0 {self.cn0_dbhz:.2f} dB-Hz by calibration and {self.measured_cn0_dbhz:.2f} in the trials. "
