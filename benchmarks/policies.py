@@ -1,8 +1,9 @@
 """What each tuned policy reaches, as the tables of docs/policies.md. Takes about ten minutes.
 
-python benchmarks/policies.py
+python benchmarks/policies.py [flat] [peaked]
 """
 
+import sys
 import time
 
 import pnacq
@@ -21,7 +22,7 @@ TARGETS = {
     "bayes-held": (55.2, 411, 4030),
     "bayes-known": (34.3, 221, 2000),
 }
-SAME_EVIDENCE = (("triple-dwell", "bayes-hard"), ("sprt", "bayes-soft"), ("sprt-visit", "bayes-visit"))
+SAME_EVIDENCE = (("tong", "bayes-hard"), ("sprt", "bayes-soft"), ("sprt-visit", "bayes-visit"))
 
 
 def row(*cells):
@@ -66,5 +67,5 @@ def narrowing_prior():
 
 
 if __name__ == "__main__":
-    flat_priors()
-    narrowing_prior()
+    for name in sys.argv[1:] or ("flat", "peaked"):
+        {"flat": flat_priors, "peaked": narrowing_prior}[name]()

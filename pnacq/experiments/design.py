@@ -37,12 +37,13 @@ class Design:
     parameters: Parameters
     sampled: bool  # dwells are whole numbers of samples
     own: type | None = None  # a user's policy class
+    perfect: tuple[str, ...] = ()  # which of alpha and beta are 0, and stand here as the least float
 
     def but(self, scenario: Scenario | None = None, **changes: object) -> "Design":
         """The same policy with other parameters, or in another scenario. None removes a parameter."""
         scenario = scenario or self.scenario
         parameters = in_force(scenario, self.parameters | changes, self.sampled)
-        return Design(scenario, self.policy, self.kind, parameters, self.sampled, self.own)
+        return Design(scenario, self.policy, self.kind, parameters, self.sampled, self.own, self.perfect)
 
     @cached_property
     def stages(self) -> tuple[Stage, ...]:
@@ -91,7 +92,7 @@ class Design:
         bins = max(
             math.ceil(2 * self.scenario.options.doppler * self.coherent_seconds / BIN_SPACING - 1e-9), 1
         )
-        if bins * self.scenario.timings > MAX_CELLS:
+        if bins > 1 and bins * self.scenario.timings > MAX_CELLS:
             raise InputError(f"{bins} Doppler bins make more than {MAX_CELLS} cells: shorten the dwell")
         return bins
 
@@ -136,6 +137,7 @@ class Design:
     @cached_property
     def order(self) -> orders.Order:
         """A serial search's. With Doppler bins, each timing's turn covers all of them."""
+        self.scenario.refuse_if_unlisted()
         name, prior = self.parameters.get("order", "straight"), self.scenario.prior
         if name == "straight":
             return orders.straight(self.cells)
@@ -146,6 +148,7 @@ class Design:
     @cached_property
     def scan_order(self) -> Ints:
         """A shortlist's: the likeliest cells first."""
+        self.scenario.refuse_if_unlisted()
         return np.argsort(-self.prior, kind="stable")
 
     @cached_property

@@ -1,7 +1,7 @@
 """Exact figures for one design."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from pnacq.experiments.exact.figures import Analysis, approximation
 from pnacq.experiments.exact.searches import NoExactFigures
 from pnacq.experiments.options.base import Config
 from pnacq.experiments.options.predict import PredictOptions
-from pnacq.experiments.output.result import NOT_IN_JSON, Result, footer, table
+from pnacq.experiments.output.result import NOT_IN_JSON, Result, footer, table, text
 from pnacq.experiments.solve import design_from
 from pnacq.search import first_yes
 
@@ -83,7 +83,12 @@ class Prediction(Result):
             if self.approximation
             else []
         )
-        return Group(design_report(self.design), table(None, [], rows), footer(notes))
+        limit = text(
+            f"{self.policy}: alpha={self.alpha:g} beta={self.beta:g}, which takes an endless dwell", "bold"
+        )
+        return Group(
+            limit if self.design.perfect else design_report(self.design), table(None, [], rows), footer(notes)
+        )
 
 
 def predict(config: Config = None, **given: Any) -> Prediction:
@@ -102,7 +107,7 @@ def predict(config: Config = None, **given: Any) -> Prediction:
 def prediction(design: Design, *, quantiles: bool = False) -> Prediction:
     analysis = Analysis(design)
     figures, stages = analysis.figures(), stage_figures(design)
-    return Prediction(
+    found = Prediction(
         design.policy,
         design.parameters,
         design.cells,
@@ -120,6 +125,17 @@ def prediction(design: Design, *, quantiles: bool = False) -> Prediction:
         approximation=approximation(design),
         design=design,
     )
+    return _at_endless_dwell(found) if design.perfect else found
+
+
+def _at_endless_dwell(found: Prediction) -> Prediction:
+    """With an alpha or beta of 0 the chances and the dwells have their limits, and all times are infinite."""
+    endless = "d", "dwell_s", "dwell_samples", "snr_db", "mean_energy", "mean_time_s", "std_time_s"
+    changes: dict[str, Any] = dict.fromkeys(endless, math.inf) | dict.fromkeys(found.design.perfect, 0.0)
+    if "alpha" in changes:
+        changes |= {"p_wrong": 0.0, "threshold": math.inf}
+    parameters = {name: changes.get(name, value) for name, value in found.parameters.items()}
+    return replace(found, **changes, parameters=parameters, stages=[], time_quantiles_s=None)
 
 
 def prediction_or_none(design: Design) -> Prediction | None:

@@ -13,7 +13,7 @@ from pnacq.dsp import losses
 from pnacq.dsp.codes import code_from_name, family_names
 from pnacq.dsp.sidelobes import Sidelobes, sidelobes
 from pnacq.errors import InputError
-from pnacq.experiments.options.scenario import ScenarioOptions, is_file
+from pnacq.experiments.options.scenario import MAX_CELLS, ScenarioOptions, is_file
 from pnacq.experiments.prior_file import read_prior
 from pnacq.search import priors
 from pnacq.search.first_yes import Prepared, prepare
@@ -56,16 +56,29 @@ class Scenario:
 
     @cached_property
     def flat(self) -> bool:
-        return bool(np.ptp(self.prior) == 0)
+        return self.timings > MAX_CELLS or bool(np.ptp(self.prior) == 0)
+
+    def refuse_if_unlisted(self) -> None:
+        """Call this before any work on each cell."""
+        if self.timings > MAX_CELLS:
+            raise InputError(
+                f"past {MAX_CELLS} cells there are only closed forms: predict, with a uniform prior and a straight search"
+            )
 
     @cached_property
     def sorted_prior(self) -> Prepared:
+        if self.timings > MAX_CELLS:
+            return Prepared(np.full(2, 1 / self.timings), np.array([1.0, self.timings - 1]), True)
         return self.coarse_prior or prepare(self.prior)
 
     @cached_property
     def rough(self) -> "Scenario":
         """A stand-in for solvers to search on: with many cells, those of nearly equal weight are merged."""
-        return replace(self, coarse_prior=self.sorted_prior.coarse) if self.timings > 4096 else self
+        return (
+            replace(self, coarse_prior=self.sorted_prior.coarse)
+            if self.timings > 4096 and not self.flat
+            else self
+        )
 
     @property
     def cn0_dbhz(self) -> float:
@@ -150,6 +163,7 @@ class Scenario:
     @cached_property
     def code(self) -> NDArray[np.int8]:
         """One period, an entry a sample. Ideal cells get the shortest m-sequence that covers them."""
+        self.refuse_if_unlisted()
         degree = max(10, math.ceil(self.timings / self.cells_per_chip).bit_length())
         chips = code_from_name(self.options.code or f"mseq:{degree}")
         if len(chips) * self.samples_per_chip > MAX_CODE_SAMPLES:
@@ -200,7 +214,7 @@ def _listed(weights: str | tuple[float, ...] | None) -> Floats | None:
 def _named(name: object, cells: int) -> Floats:
     match str(name).strip().lower().split(":"):
         case ["uniform"]:
-            return priors.uniform(cells)
+            return priors.uniform(cells) if cells <= MAX_CELLS else np.broadcast_to(1 / cells, cells)
         case ["triangular"]:
             return priors.triangular(cells)
         case ["gaussian", sigma]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from pnacq.dsp import detector
@@ -24,7 +25,15 @@ TWO_OF_THREE = "a design is d with success, or exactly two of d, alpha and beta"
 def design_from(options: DesignOptions, sampled: bool = False, scenario: Scenario | None = None) -> Design:
     """The design that the options ask for. With `sampled`, or a named code, dwells are whole samples."""
     scenario = scenario or new_scenario(options)
-    return solve(scenario, options.policy, _given_parameters(options, scenario), options.success, sampled)
+    errors = {"alpha": options.alpha, "beta": 0.0 if options.pd == 1 else options.beta}
+    perfect = tuple(name for name, chance in errors.items() if chance == 0)
+    if perfect:
+        if options.alpha is None or (options.beta is None and options.pd is None):
+            raise InputError(f"{perfect[0]} = 0 takes an endless dwell: give both alpha and beta, and no d")
+        least = dict.fromkeys(perfect, RANGES["alpha"].low) | ({"pd": None} if options.pd == 1 else {})
+        options = options.model_copy(update=least)
+    design = solve(scenario, options.policy, _given_parameters(options, scenario), options.success, sampled)
+    return replace(design, perfect=perfect) if perfect else design
 
 
 def draft(scenario: Scenario, policy: str | type, given: Parameters, success: float, sampled: bool) -> Design:

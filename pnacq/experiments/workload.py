@@ -39,6 +39,11 @@ class Workload(NamedTuple):
 
 def workload(design: Design, level: str) -> Workload:
     scenario, given = design.scenario, design.scenario.options
+    scenario.refuse_if_unlisted()
+    if design.perfect:
+        raise InputError(
+            "an alpha or beta of 0 takes an endless dwell, so it can be predicted but not simulated"
+        )
     if level == "waveform" and design.dwell_seconds.max() * scenario.sample_rate > MAX_DWELL_SAMPLES:
         raise InputError(f"a dwell may have {MAX_DWELL_SAMPLES} samples: use --level statistic")
     try:

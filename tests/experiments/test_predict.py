@@ -19,6 +19,19 @@ def test_smiths_curve_and_its_minimum(curve):
     assert round(pnacq.predict(cells=curve["cells"]).d, 4) == curve["minimum"]["d"]
 
 
+@pytest.mark.parametrize("row", REFERENCE["uniform"], ids=str)
+def test_uniform_priors_down_to_a_perfect_detector_and_up_to_a_billion_cells(row):
+    found = pnacq.predict(cells=row["cells"], alpha=row["alpha"], beta=row["beta"]).to_json()
+    assert {name: found[name] for name in row} == pytest.approx(row, rel=1e-9, abs=0)
+    assert (found["mean_energy"] is None) == (row["alpha"] == 0)
+
+
+def test_a_perfect_detector_visits_each_cell_once():
+    assert pnacq.predict(
+        prior=REFERENCE["worked_example"]["prior"], alpha=0, beta=0
+    ).mean_dwells == pytest.approx(3.8)
+
+
 def test_engineers_units_name_the_same_design():
     base = pnacq.predict(d=5, alpha=1e-4, cn0=40)
     assert (base.dwell_s, base.dwell_samples) == (pytest.approx(25 / 2e4), 1279)

@@ -8,6 +8,7 @@ import numpy as np
 from pnacq.dsp import detector
 from pnacq.experiments.design import Design
 from pnacq.experiments.exact.visits import Case, neighbourhood, true_answers, wrong_answer
+from pnacq.experiments.options.scenario import MAX_CELLS
 from pnacq.search import first_yes, orders
 from pnacq.search.serial_exact import Traffic, log_leave, time_deviation, traffic
 from pnacq.search.shortlist_exact import one_pass, shortlist_figures
@@ -58,7 +59,13 @@ def serial(design: Design, case: Case, rules: Rules) -> Outcome:
             mean, deviation = first_yes.time_moments(scenario.sorted_prior, alpha, beta, dwell, switch, pd)
             flow = flow._replace(switches=(mean - dwell * figures.mean_dwells) / switch if switch else 0.0)
             square = mean**2 + deviation**2
-    elif straight and scenario.flat and informed and math.isinf(rules.visits) and not rules.spread:
+    elif (
+        straight
+        and scenario.flat
+        and informed
+        and math.isinf(rules.visits)
+        and (not rules.spread or design.cells > MAX_CELLS)
+    ):
         flow = _split(first_yes.uniform_figures(design.cells, alpha, beta, pd), alpha, pd)
         flow = flow._replace(switches=flow.true + flow.wrong - 1 if design.cells > 1 else 0.0)
     else:
@@ -114,6 +121,7 @@ def _order(design: Design, case: Case, rules: Rules) -> orders.Order:
         if rules.visits > MAX_VISITS:
             raise NoExactFigures(f"a search that is cut off after more than {MAX_VISITS} visits")
         return design.order.cut(int(rules.visits))
+    scenario.refuse_if_unlisted()
     # List Smith's order until the chance of being still on it is negligible.
     fall = np.broadcast_to(no_llr(design), design.cells)
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -16,6 +16,7 @@ from pnacq.experiments.design import Design
 from pnacq.experiments.engine import step
 from pnacq.experiments.engine.assemble import assemble, dwell_table, tick_seconds
 from pnacq.experiments.engine.clock import Watch, simpy_trial
+from pnacq.experiments.engine.interpreted import for_python
 from pnacq.experiments.loopback.cards import open_card, recording_notes
 from pnacq.experiments.loopback.link import Plan
 from pnacq.experiments.options.card import CardOptions
@@ -73,7 +74,7 @@ class Bench:
         )
         front.scores = run.scores
         job = Job(design, "statistic", "simpy", self.plan.options.seed)
-        rig = assemble(design, front, job.work.most_dwells, follow=watcher is not None)
+        rig = for_python(assemble(design, front, job.work.most_dwells, follow=watcher is not None))
         began, in_a_row = receiver.seconds, 0
         for true_cell, rng in true_cells(job):
             true_cell = true_cell if cell is None else cell

@@ -70,12 +70,12 @@ class GoalOptions(ScenarioOptions):
 
 class ThresholdOptions(GoalOptions):
     policy: str | type = design_option("first-yes", f"{', '.join(POLICIES)}, or FILE.py:CLASS.")
-    alpha: float | None = design_option(None, "The chance of a false alarm in one dwell.", gt=0, lt=1)
+    alpha: float | None = design_option(None, "The chance of a false alarm in one dwell.", ge=0, lt=1)
     threshold: float | None = design_option(
         None, "For alpha: energy over one look's mean noise energy.", gt=0
     )
-    beta: float | None = design_option(None, "The chance of a miss in one dwell.", gt=0, lt=1)
-    pd: float | None = design_option(None, "For beta: 1 - beta.", gt=0, lt=1)
+    beta: float | None = design_option(None, "The chance of a miss in one dwell.", ge=0, lt=1)
+    pd: float | None = design_option(None, "For beta: 1 - beta.", gt=0, le=1)
     looks: Count | None = design_option(None, "Energies summed in one dwell. Default: 1.", ge=1)
 
 

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator
 from pnacq.experiments.options.base import Count, OneOrMore, Options, option
 
 MAX_CELLS = 2**24
+MAX_UNLISTED_CELLS = 10**12  # closed forms for a uniform prior need no list of the cells
 PRIOR_NAMES = ("uniform", "gaussian", "triangular")
 
 
@@ -46,7 +47,9 @@ def _impairment(default: Any, text: str, **limits: Any) -> Any:
 class ScenarioOptions(Options):
     paths: ClassVar[tuple[str, ...]] = ("out", "prior", "true_prior", "cell_alpha", "cell_beta", "policy")
 
-    cells: Count | None = _link(None, "Timings to search. Default: the code's, or 100.", ge=1, le=MAX_CELLS)
+    cells: Count | None = _link(
+        None, "Timings to search. Default: the code's, or 100.", ge=1, le=MAX_UNLISTED_CELLS
+    )
     prior: Weights = _link("uniform", "uniform, gaussian:SIGMA (in cells), triangular, or a file of weights.")
     code: str | None = _link(None, "mseq:DEGREE, gold:DEGREE:INDEX, gps:PRN, ... Default: ideal cells.")
     cn0: float | None = _link(None, "C/N0 in dB-Hz. Default: 45.", ge=-30, le=150)

@@ -39,6 +39,7 @@ def tune(config: Config = None, **given: Any) -> Ranking:
     """For each policy, the parameters of least mean time at `success`, confirmed on fresh seeds."""
     options = TuneOptions.load(config, given)
     scenario = new_scenario(options)
+    scenario.refuse_if_unlisted()
     goal, (policies, with_floor) = goal_of(options), _policies(options, scenario)
     files = open_folder(options.out, options, scenario)
 

@@ -16,7 +16,9 @@ from pnacq.experiments.scenario import Scenario
 from pnacq.experiments.tune.goal import CONFIRM, Effort, Goal
 from pnacq.experiments.workload import FEWEST_TRIALS, workload
 
-CONFIRMING, GLANCING, ON_SAMPLES = Effort(5.0, 40_000), Effort(1.0, 4000), Effort(4.0, 10_000)
+# Where there are exact figures the simulation is only a check, and gives the percentiles.
+CONFIRMING, CHECKING = Effort(15.0, 40_000), Effort(3.0, 40_000)
+GLANCING, ON_SAMPLES = Effort(1.0, 4000), Effort(4.0, 10_000)
 MAX_WAVEFORM_S = 120
 WEAKER_DB = 3.0
 FALSE_BLAME = 0.005  # the chance that a count condemns a design that meets its goal
@@ -62,8 +64,8 @@ def confirmed(
     design: Design, scenario: Scenario, goal: Goal, trials: int | None, first_yes_s: float
 ) -> Tuned:
     design = design.but(scenario)
-    seen = measured(design, goal, trials or goal.trials(design, CONFIRMING))
     exact = exact_or_none(design)
+    seen = measured(design, goal, trials or goal.trials(design, CHECKING if exact else CONFIRMING))
     figures: Prediction | Measurement = exact or seen
     p_wrong, basis = (exact.p_wrong, "exact") if exact else (seen.p_wrong, "counted")
     if not exact and seen.p_wrong_estimate is not None:

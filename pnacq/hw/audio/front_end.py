@@ -63,7 +63,7 @@ class AudioFrontEnd:
             z[0] = total / math.sqrt(length)
             return length * TICKS_A_SAMPLE
         scoring = self._threshold is not None and stage == 0 and self._true != NO_SIGNAL
-        wanted = np.concatenate([cells[:n], self._scored]) if scoring else cells[:n]
+        wanted = np.concatenate([cells[:n], self._scored]) if scoring else np.asarray(cells[:n])
         outputs = np.array([self._look(wanted, first + look * length, length) for look in range(looks)]).T
         if self._summed:
             z[:looks] = outputs[:n].sum(axis=0) / math.sqrt(n)
