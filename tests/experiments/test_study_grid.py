@@ -99,6 +99,7 @@ def test_a_point_that_is_not_allowed_is_reported(cli):
         ('policy = ["bayes-held", "bayes-known"]', "--phase search"),
         ('cn0 = [30, 40]\nlevel = "audio"', "a grid is simulated"),
         ("trials = [1, 2]", "trials"),
+        ('scheduler = "127.0.0.1"', "like tcp://HOST:8786"),
         ("precision = 1", "like 1%"),
         ('precision = "1%"\ntrials = 0', "--precision needs trials"),
     ],

@@ -1,7 +1,8 @@
+import re
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 
 from pnacq.experiments.options.base import OneOrMore, OutputOptions, option
 from pnacq.experiments.options.card import CardOptions, LevelOrAudio
@@ -17,6 +18,13 @@ from pnacq.experiments.options.simulate import PrecisionOptions
 STUDY_OPTIONS = ("precision", "resume", "scheduler", "retune", "p_lock")
 
 Decibels = Annotated[float, Field(ge=-100, le=100)]
+
+
+def _address(value: str) -> str:
+    found = re.fullmatch(r"((tcp|tls|ws|wss)://)?([\w.-]+|\[[\da-fA-F:.]+\]):(\d{1,5})", value.strip())
+    if not found or not 0 < int(found[4]) < 2**16:
+        raise ValueError("should be like tcp://HOST:8786")
+    return found[0]
 
 
 def _study(default: Any, text: str, **limits: Any) -> Any:
@@ -42,7 +50,9 @@ class SweepOptions(CardOptions, PrecisionOptions, ThresholdOptions, OutputOption
     level: LevelOrAudio | None = run_option(None, "statistic, waveform or audio. Default: the first two.")
 
     resume: Path | None = _study(None, "A sweep's folder: go on with it, or add trials to it.")
-    scheduler: str | None = _study(None, "Run on the Dask cluster at this address.", min_length=1)
+    scheduler: Annotated[str, AfterValidator(_address)] | None = _study(
+        None, "Run on the Dask cluster at this address, such as tcp://HOST:8786."
+    )
     retune: bool = _study(False, "Give each point the design that tune finds for it.")
     p_lock: float | None = _study(
         None, "With --retune: the wanted chance of a right lock by the deadline.", gt=0, le=0.9999

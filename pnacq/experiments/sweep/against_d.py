@@ -1,6 +1,7 @@
 """Acquisition time against d, measured with each engine and at each level."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -64,7 +65,7 @@ def sweep_of(
     """The result, with the exact curve. It is saved in `options.out`."""
     exact, scenario = [point.exact for point in points if point.exact], points[0].design.scenario
     minimum = (best and prediction_or_none(best)) or min(exact, key=lambda p: p.mean_time_s, default=None)
-    curve = _curve(options, scenario, [p.d for p in (*exact, minimum) if p])
+    curve = _curve(options, scenario, [p for p in (*exact, minimum) if p])
     result = Sweep(points, minimum, notes, files, curve, options.title)
     if options.out:
         from pnacq.experiments.figures.sweep import plot_sweep
@@ -161,19 +162,17 @@ def _counts(options: SweepOptions, jobs: list[Job], most_s: float) -> list[int |
     return counts
 
 
-def _curve(options: SweepOptions, scenario: Scenario, ds: list[float]) -> list[Prediction]:
-    if not ds:
-        return []
-    low, high = (min(ds), max(ds)) if max(ds) > 1.2 * min(ds) else (0.85 * min(ds), 1.2 * max(ds))
-    curve = []
-    for d in sorted(
-        {*ds, *np.geomspace(low, high, CURVE_POINTS if scenario.timings < 10**5 else 7).tolist()}
-    ):
-        try:
-            curve.append(prediction_or_none(design_at(options, scenario, d)))
-        except InputError:
-            continue  # no threshold meets success at this d
-    return [each for each in curve if each]
+def _curve(options: SweepOptions, scenario: Scenario, known: list[Prediction]) -> list[Prediction]:
+    """The known points, with more between them if they are few. With many cells each takes a while."""
+    curve, wanted = {each.d: each for each in known}, CURVE_POINTS if scenario.timings < 10**5 else 5
+    if 0 < len(curve) < wanted:
+        low, high = min(curve), max(curve)
+        ends = (low, high) if high > 1.2 * low else (0.85 * low, 1.2 * high)
+        for d in set(np.geomspace(*ends, wanted).tolist()) - curve.keys():
+            with suppress(InputError):  # no threshold meets success at this d
+                if found := prediction_or_none(design_at(options, scenario, d)):
+                    curve[found.d] = found
+    return [curve[d] for d in sorted(curve)]
 
 
 def _differences(points: list[Point]) -> list[str]:
@@ -182,7 +181,9 @@ def _differences(points: list[Point]) -> list[str]:
     for point, level in product(points, ("statistic", "waveform")):
         # The engines share their first trials, so the one that made more speaks for both.
         measured = max((m for m in point.measured if m.level == level), key=lambda m: m.trials, default=None)
-        exact = measured and point.exact and prediction_or_none(measured.design)
+        exact = point.exact
+        if exact and measured and measured.design is not point.design:
+            exact = prediction_or_none(measured.design)
         if measured and exact and (found := departures(measured, exact, FALSE_NOTE_CHANCE / tests)):
             notes.append(f"At d = {point.d:.4g}, {level} level, {' and '.join(found)}: more than chance.")
     if notes and points[0].exact:

@@ -69,7 +69,8 @@ class Study:
         """The job that `key` names in this study, with the blocks that it has already."""
         options = self.settings.options
         # What follows from an estimate stays as it was first decided, since estimates change.
-        job = replace(job, kept_layout=Layout(*self.ledger.decide(f"layout, {key}", lambda: job.layout)))
+        layout = Layout(*self.ledger.decide(f"layout, {key}", lambda: job.layout))
+        job = job if layout == job.layout else replace(job, kept_layout=layout)
         if trials and not options.trials:
             trials = self.ledger.decide(f"trials, {key}", lambda: trials)
         design = job.design

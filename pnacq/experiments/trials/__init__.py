@@ -106,4 +106,4 @@ def result_of(task: Future[Value]) -> Value:
     try:
         return task.result()
     except CancelledError:
-        raise RunError("the workers dropped a task") from None
+        raise RunError("the scheduler is lost, or has dropped a task") from None

@@ -33,15 +33,13 @@ class Cluster:
         self.address = address
         self._threads, self._counted_at, self._seen_at = 0, -math.inf, time.monotonic()
         # Dask would log, with tracebacks, what is reported here in one line.
-        self._log = logging.getLogger("distributed")
+        self._log = logging.getLogger("distributed.client")
         self._log_level = self._log.level
         self._log.setLevel(logging.CRITICAL)
         try:
             self.client = Client(address, timeout=CONNECT_S, set_as_default=False)
-        except (OSError, ValueError) as error:
+        except OSError:
             self._log.setLevel(self._log_level)
-            if isinstance(error, ValueError):
-                raise InputError(f"scheduler = {address!r} should be like tcp://HOST:8786") from None
             raise RunError(f"no Dask scheduler answers at {address}") from None
         self.executor = self.client.get_executor(pure=False)
 

@@ -94,7 +94,7 @@ class Processes:
 
     def close(self, *, early: bool) -> None:
         if early:
-            self.executor.shutdown(wait=False, kill_workers=True)
+            self.executor.shutdown(kill_workers=True)
 
 
 def _leave_ctrl_c_to_the_parent() -> None:
