@@ -14,18 +14,44 @@ from pnacq.errors import InputError
 
 Samples = NDArray[np.complex64]
 
+# A carrier of over this many sample rates is more likely the radio frequency than an undersampled one.
+UNDERSAMPLING = 20
+# Clicks are cut back to this many times the range of the middle 98 % of samples: 9 sigma of Gaussian noise.
+CLICK = 4
+# The share of the samples that fades in, and that fades out, when a tone's spectrum must be kept narrow.
+FADE = 0.03
+
 
 def check_carrier(carrier_hz: float, rate_hz: float, real: bool) -> None:
     if abs(carrier_hz) > rate_hz / 2 or (real and abs(carrier_hz) == rate_hz / 2):
         alias = math.remainder(carrier_hz, rate_hz)
-        hint = (
-            f"; if it was sampled that way on purpose, it lies at {alias:.10g} Hz"
-            if alias != carrier_hz
-            else ""
-        )
+        hint = ""
+        if abs(carrier_hz) > UNDERSAMPLING * rate_hz:
+            hint = ": give the frequency on the air less the one that the receiver was tuned to"
+        elif alias != carrier_hz:
+            hint = f"; if it was sampled that way on purpose, it lies at {alias:.10g} Hz"
         raise InputError(
             f"a carrier of {carrier_hz:.10g} Hz is not under half the sample rate, {rate_hz:.10g} Hz{hint}"
         )
+
+
+def without_clicks(samples: NDArray[Any]) -> tuple[NDArray[Any], int]:
+    """A copy with rare, huge values clipped, and how many those were. NaN and infinity stay.
+
+    They are not zeroed, so that a brief signal in a quiet recording is still found.
+    """
+    samples, clipped = samples.copy(), np.zeros(samples.size, bool)
+    for part in (samples.real, samples.imag) if np.iscomplexobj(samples) else (samples,):
+        some = part[:: part.size // 8192 | 1]
+        some = some[np.isfinite(some)]
+        low, high = np.quantile(some, [0.01, 0.99], method="nearest").tolist() if some.size else (0, 0)
+        if low < high:
+            margin, largest = (CLICK - 1) / 2 * (high - low), float(np.finfo(part.dtype).max)
+            low, high = max(low - margin, -largest), min(high + margin, largest)
+            outside = np.flatnonzero((part < low) | (part > high))
+            outside = outside[np.isfinite(part[outside])]
+            part[outside], clipped[outside] = part[outside].clip(low, high), True
+    return samples, int(np.count_nonzero(clipped))
 
 
 def levelled(samples: NDArray[Any]) -> NDArray[Any]:
@@ -51,8 +77,8 @@ def _unit_peak(samples: NDArray[Any]) -> NDArray[Any]:
 def to_baseband(samples: NDArray[Any], rate_hz: float, carrier_hz: float, new_rate_hz: float) -> Samples:
     """The band of width `new_rate_hz` around the carrier, at that rate. Sample 0 keeps its instant.
 
-    The samples are `levelled` first, so their scale and offset do not matter. Of real samples only the
-    carrier's side of the spectrum is kept. The two rates need have no simple ratio.
+    The samples are `levelled` first, so their scale and offset do not matter. Where the band of real
+    samples passes 0 or half their rate, what folded there is unfolded. The rates need have no simple ratio.
 
     >>> tone = np.cos(2 * np.pi * 8100 * np.arange(4410) / 44100)
     >>> z = to_baseband(tone, 44100, 8000, 2000)
@@ -67,10 +93,7 @@ def to_baseband(samples: NDArray[Any], rate_hz: float, carrier_hz: float, new_ra
     centre = round(carrier_hz / rate_hz * size)
     width = min(size, new_size)
     low, high = centre - width // 2, centre + (width + 1) // 2
-    if real and carrier_hz:
-        if carrier_hz < 0:
-            return to_baseband(samples, rate_hz, -carrier_hz, new_rate_hz).conj()
-        low, high = max(low, 0), min(high, size // 2)
+    if real and low >= 0 and high <= size // 2:
         kept = fft.rfft(levelled(samples), size)[low:high]
     else:
         kept = np.roll(fft.fft(levelled(samples), size), -low)[:width]
@@ -117,5 +140,18 @@ def without_tones(samples: Samples, bands: int) -> Samples:
     loud = power > 10 * np.quantile(power, 0.95)
     if not loud.any():
         return samples
+    if power.max() > power.size * np.median(power):
+        # A tone stronger than all the noise leaks into every band, unless it starts and stops gently.
+        spectrum = fft.fft(_faded(samples))
+        power = np.add.reduceat(np.abs(spectrum) ** 2, edges)
+        loud = power > 10 * np.quantile(power, 0.95)
     spectrum[np.repeat(loud, np.diff(edges, append=samples.size))] = 0
     return np.asarray(fft.ifft(spectrum, overwrite_x=True))
+
+
+def _faded(samples: Samples) -> Samples:
+    ramp = np.sin(np.linspace(0, np.pi / 2, 1 + int(FADE * samples.size))) ** 2
+    samples = samples.copy()
+    samples[: ramp.size] *= ramp
+    samples[-ramp.size :] *= ramp[::-1]
+    return samples

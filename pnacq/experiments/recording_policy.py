@@ -6,7 +6,7 @@ import numpy as np
 
 from pnacq.dsp.acquisition import Signal
 from pnacq.dsp.acquisition.symbols import chip_symbols
-from pnacq.dsp.baseband import phasor
+from pnacq.dsp.baseband import phasor, to_baseband, without_clicks
 from pnacq.errors import InputError
 from pnacq.experiments.design import Design
 from pnacq.experiments.engine.assemble import assemble, dwell_table
@@ -17,7 +17,7 @@ from pnacq.experiments.options.acquire import DESIGN_KEYS, AcquireOptions
 from pnacq.experiments.options.design import DesignOptions
 from pnacq.experiments.output.progress import progress
 from pnacq.experiments.recording_search import Plan
-from pnacq.experiments.solve import design_from
+from pnacq.experiments.solve import design_from, find_policy
 from pnacq.experiments.tally import tally_of
 from pnacq.experiments.trials import Block, Job
 from pnacq.experiments.workload import affordable_trials
@@ -29,6 +29,10 @@ DEFAULT_TRIALS, DEFAULT_SECONDS = 500, 2.0
 
 def design_for(options: AcquireOptions, plan: Plan, code: str, cn0_dbhz: float | None = None) -> Design:
     """Without `cn0_dbhz`, a draft that shows whether the options are sound."""
+    assert options.policy is not None
+    name, kind, _ = find_policy(options.policy)
+    if kind.phase in ("search", "known"):
+        raise InputError(f"{name} needs more of the carrier's phase than a recording gives: take bayes-visit")
     chip_rate = plan.modulation.chip_rate_hz
     usual = {
         "code": code,
@@ -44,7 +48,8 @@ def design_for(options: AcquireOptions, plan: Plan, code: str, cn0_dbhz: float |
 def run_policy(options: AcquireOptions, plan: Plan, signal: Signal) -> tuple[Measurement, list[str]]:
     """Many searches for `signal`, from random starts, and notes on them."""
     chip_rate = plan.modulation.chip_rate_hz * (1 + signal.drift)
-    samples = plan.recording.baseband(plan.part, plan.modulation.carrier_hz, 2 * chip_rate)
+    raw, _ = without_clicks(plan.recording.read(plan.part))
+    samples = to_baseband(raw, plan.recording.rate_hz, plan.modulation.carrier_hz, 2 * chip_rate)
     samples *= phasor(-signal.doppler_hz / (2 * chip_rate), samples.size)
     symbols = chip_symbols(samples, plan.grid, plan.modulation.codes[signal.code], signal.start_s * chip_rate)
     design = design_for(options, plan, signal.code, symbols.cn0_dbhz)

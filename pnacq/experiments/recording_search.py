@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pnacq.dsp.acquisition import MIN_CHIPS, Findings, Grid, Signal, find_codes
-from pnacq.dsp.baseband import Samples, check_carrier, to_baseband
+from pnacq.dsp.baseband import Samples, check_carrier, to_baseband, without_clicks
 from pnacq.errors import InputError
 from pnacq.experiments.modulation import Modulation, check_chip_rate, modulation_of
 from pnacq.experiments.options.acquire import AcquireOptions
@@ -67,7 +67,13 @@ def plan_search(options: AcquireOptions) -> Plan:
     if held < 0.99 * periods * period:
         cause = "--duration is" if wanted < 0.99 * periods * period else f"{recording.path} is"
         need = f"a period of {next(iter(modulation.codes))}" if periods == 1 else "one coherent sum"
-        raise InputError(f"{cause} too short: {held:.3g} s, where {need} takes {periods * period:.4g} s")
+        hint = ""
+        if part.stop in recording.breaks and wanted >= 0.99 * periods * period:
+            after = part.stop / recording.rate_hz
+            hint = f". It has a break at sample {part.stop}: to search after it, give --start {after:.12g}"
+        raise InputError(
+            f"{cause} too short: {held:.3g} s, where {need} takes {periods * period:.4g} s{hint}"
+        )
     if part.stop in recording.breaks and held < 0.99 * wanted:
         notes.append(f"The search stops at sample {part.stop}, where the recording has a break.")
     elif options.duration and held < 0.99 * wanted:
@@ -95,7 +101,7 @@ def plan_search(options: AcquireOptions) -> Plan:
 def run_search(plan: Plan, options: AcquireOptions) -> tuple[Samples, Findings, list[str]]:
     """The baseband samples, what was found in them, and notes on the recording."""
     recording, carrier = plan.recording, plan.modulation.carrier_hz
-    raw = recording.read(plan.part)
+    raw, clicks = without_clicks(recording.read(plan.part))
     samples = to_baseband(raw, recording.rate_hz, carrier, plan.grid.rate_hz)
     workers = min(options.workers or math.inf, os.cpu_count() or 1)
     with progress("Searching", 1) as advance:
@@ -105,6 +111,12 @@ def run_search(plan: Plan, options: AcquireOptions) -> tuple[Samples, Findings, 
     notes = list(plan.notes)
     if bad := raw.size - np.count_nonzero(np.isfinite(raw)):
         notes.append(f"{bad} of {raw.size} samples are NaN or infinite, and were left out.")
+    if clicks:
+        notes.append(f"{clicks} of {raw.size} samples stand far above the rest, and were clipped.")
+    if any(_has_mirror(signal, plan) for signal in findings.signals):
+        notes.append(
+            "Real samples do not show the sign of a frequency: the Doppler may be its mirror image's."
+        )
     if not samples.any():
         notes.append("This part of the recording is silent.")
     elif not findings.signals and not recording.is_complex and options.carrier is None and not options.preset:
@@ -134,6 +146,14 @@ def detection_of(signal: Signal, plan: Plan) -> Detection:
         1 - signal.chance,
         signal.chance,
     )
+
+
+def _has_mirror(signal: Signal, plan: Plan) -> bool:
+    """Whether the same signal at the negative frequency is another peak within the span."""
+    carrier, rate = plan.modulation.carrier_hz, plan.recording.rate_hz
+    mirror_hz = math.remainder(-2 * carrier - signal.doppler_hz, rate)
+    apart = abs(mirror_hz - signal.doppler_hz) > plan.grid.step_hz
+    return not plan.recording.is_complex and apart and abs(mirror_hz) <= plan.grid.span_hz
 
 
 def _usual_duration(modulation: Modulation, recording: Recording, sequential: bool) -> float:

@@ -299,7 +299,8 @@ def test_the_command_line_writes_a_folder_that_runs_again(cli, tmp_path):
         ("--sample-rate 4e6 --duration 1e-4", "--duration is too short"),
         ("--sample-rate 4e6 --start 5", "no samples after 5 s"),
         ("--sample-rate 4", "which are in Hz"),
-        ("--sample-rate 4e6 --carrier 1575.42e6", "half the sample rate"),
+        ("--sample-rate 4e6 --carrier 1575.42e6", "the receiver was tuned to"),
+        ("--sample-rate 4e6 --carrier 3e6", "it lies at -1000000 Hz"),
         ("--sample-rate 4e6 --doppler 3e6", "half the sample rate"),
         ("--sample-rate 4e6 --code gps:1,glonass", "differ in length"),
         ("--sample-rate 4e6 --code barker:5", "too few timings"),
@@ -314,3 +315,58 @@ def test_bad_input_gets_one_line_and_leaves_no_folder(cli, tmp_path, words, caus
     assert (status, message.count("\n")) == (2, 1)
     assert cause in message
     assert not (tmp_path / "results").exists()
+
+
+@pytest.mark.parametrize("carrier", [38.4e3, -38.4e3, 2.4e6])
+def test_real_samples_whose_band_folds_at_zero_or_half_the_rate_lose_nothing(search, carrier):
+    samples = on_carrier(signal(5e6, 0.02, start=70, doppler=900), 5e6, carrier)
+    samples += noise(5e6, 0.02).real / np.sqrt(2)
+    (found,) = search(samples.astype("<f4"), 5e6, "rf32_le", carrier=carrier, code="gps:7").detections
+    assert_near(found, 70, 900, 45, 5e6)
+
+
+def test_real_samples_with_no_carrier_do_not_show_the_sign_of_doppler(search):
+    samples = (signal(4e6, 0.004, doppler=-2000, cn0=50) + noise(4e6, 0.004)).real
+    result = search(samples.astype("<f4"), 4e6, "rf32_le", code="gps:7")
+    assert abs(result.detections[0].doppler_hz) == pytest.approx(2000, abs=150)
+    assert "mirror" in result.notes[-1]
+
+
+@pytest.mark.parametrize(("count", "height"), [(1, 1e3), (1, 1e30), (100, 100)])
+def test_a_click_hides_nothing(search, count, height):
+    samples = signal(4e6, 0.01, start=70) + noise(4e6, 0.01)
+    samples[:count] = height * np.abs(samples).max() * np.exp(1j * np.arange(count) ** 2)
+    result = search(samples, 4e6)
+    assert_near(result.detections[0], 70, 0, 45, 4e6)
+    assert names(result) == ["gps:7"]
+    assert f"{count} of 40000 samples" in result.notes[-1]
+
+
+@pytest.mark.parametrize("level", [0, 1e-3])
+def test_a_brief_signal_in_a_quiet_recording_is_not_lost_as_a_click(search, level):
+    samples = level * noise(2.046e6, 0.15)
+    samples[2046:4092] += signal(2.046e6, 0.001)
+    assert_near(search(samples, 2.046e6, code="gps:7", doppler=0).detections[0], 0, 0, None, 2.046e6)
+
+
+@pytest.mark.parametrize("tone_dbhz", [86, 106])
+def test_a_tone_far_above_the_noise_hides_nothing(search, tone_dbhz):
+    tone = 10 ** (tone_dbhz / 20) * np.exp(2j * np.pi * 123456.7 * np.arange(40000) / 4e6)
+    (found,) = search(signal(4e6, 0.01, start=70) + noise(4e6, 0.01) + tone, 4e6).detections
+    assert_near(found, 70, 0, 45, 4e6)
+
+
+def test_a_capture_that_is_too_short_is_named_as_the_cause(tmp_path):
+    captures = [{"core:sample_start": 0}, {"core:sample_start": 2000, "core:global_index": 9000}]
+    meta = {"global": {"core:datatype": "ci8", "core:sample_rate": 4e6}, "captures": captures}
+    (tmp_path / "a.sigmf-meta").write_text(json.dumps(meta))
+    (tmp_path / "a.sigmf-data").write_bytes(bytes(80000))
+    with pytest.raises(pnacq.InputError, match=r"break at sample 2000.*--start 0.0005"):
+        pnacq.acquire(tmp_path / "a.sigmf-meta")
+    assert pnacq.acquire(tmp_path / "a.sigmf-meta", start=0.0005, code="gps:1").duration_s == 0.0095
+
+
+@pytest.mark.parametrize("policy", ["bayes-held", "bayes-known"])
+def test_a_policy_that_needs_more_of_the_phase_than_a_recording_gives(search, policy):
+    with pytest.raises(pnacq.InputError, match="take bayes-visit"):
+        search(noise(4e6, 0.01), 4e6, policy=policy)
