@@ -25,6 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         _app(words[0] if words else "")(words, print_error=False, exit_on_error=False)
     except (InputError, CycloptsError) as error:
         return _fail(error, 2)
+    except BrokenPipeError:
+        return 1
     except (RunError, OSError) as error:
         return _fail(error, 1)
     except KeyboardInterrupt as stop:
@@ -63,7 +65,8 @@ def _handler(name: str) -> Callable[..., None]:
         if as_json:
             print(json.dumps(result.to_json(), allow_nan=False))
         else:
-            Console(width=None if sys.stdout.isatty() else 120).print(result.report())
+            # In a narrow terminal, lines that wrap read better than numbers that do.
+            Console(width=max(Console().width, 80) if sys.stdout.isatty() else 120).print(result.report())
 
     shape = signature(model)
     handle.__dict__["__signature__"] = shape

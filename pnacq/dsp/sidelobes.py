@@ -5,48 +5,61 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pnacq.arrays import Floats
+from pnacq.arrays import Floats, Ints
 
 MAX_PRODUCTS = 2**22
+MAX_LAGS = 2048
 MAX_DWELLS = 2**16
-MAX_LEVELS = 48
+MAX_LOOKS = 16  # more would only even out further, so stopping here errs on the safe side
+LEVELS = 48
 
 
 class Sidelobes(NamedTuple):
     """Running sums of the code times itself, for wrong timings. A sample of them, if the code is long."""
 
     sums: NDArray[np.int32]  # [lag, sample]
-    pairs: Floats  # the share of pairs of cells that lie each lag apart
-    laws: dict[int, tuple[Floats, Floats]]  # those worked out so far
+    kept: Ints  # which of the lags those are
+    shares: Floats  # of the dwells on wrong cells, at each
+    laws: dict[tuple[int, int], tuple[Floats, Floats]]  # those worked out so far
 
-    def law(self, samples: int) -> tuple[Floats, Floats]:
-        """Sizes of the sidelobe, as a share of the peak, and their chances, in a dwell of `samples`."""
-        if samples not in self.laws:
-            self.laws[samples] = self._law(samples)
-        return self.laws[samples]
+    def weighted(self, pairs: Floats) -> "Sidelobes":
+        """The same code, when the search meets its lags in these proportions."""
+        shares = np.add.reduceat(pairs, self.kept)
+        return Sidelobes(self.sums, self.kept, shares / shares.sum(), {})
 
-    def _law(self, samples: int) -> tuple[Floats, Floats]:
+    def law(self, samples: int, looks: float = 1) -> tuple[Floats, Floats]:
+        """Sizes of the sidelobe over the peak, as a root mean square over the looks, and their chances."""
+        key = samples, min(round(looks), MAX_LOOKS)
+        if key not in self.laws:
+            self.laws[key] = self._law(*key)
+        return self.laws[key]
+
+    def _law(self, samples: int, looks: int) -> tuple[Floats, Floats]:
         period = self.sums.shape[1] - 1
-        starts = np.linspace(0, period, min(period, MAX_DWELLS // len(self.sums)), endpoint=False, dtype=int)
-        whole, ends = np.divmod(starts + samples, period)
-        size = np.abs(whole * self.sums[:, -1:] + self.sums[:, ends] - self.sums[:, starts])
+        count = min(period, max(MAX_DWELLS // (len(self.sums) * looks), 8))
+        starts = np.linspace(0, period, count, endpoint=False, dtype=int)
+        whole, places = np.divmod(starts[:, None] + samples * np.arange(looks + 1), period)
+        running = whole * self.sums[:, -1, None, None] + self.sums[:, places]
+        power = np.mean((np.diff(running) / samples) ** 2, axis=-1).ravel()
         # Close sizes share a level, at their root mean square.
-        level = ((size - size.min()) // (np.ptp(size) // MAX_LEVELS + 1)).ravel()
-        weight = np.repeat(self.pairs / len(starts), len(starts))
+        size = np.sqrt(power)
+        level = ((size - size.min()) / (np.ptp(size) or 1) * LEVELS).astype(int)
+        weight = np.repeat(self.shares / count, count)
         chance = np.bincount(level, weight).astype(float)
-        power = np.bincount(level, weight * (size.ravel() / samples) ** 2)
-        return np.sqrt(power[chance > 0] / chance[chance > 0]), chance[chance > 0]
+        return np.sqrt(np.bincount(level, weight * power)[chance > 0] / chance[chance > 0]), chance[
+            chance > 0
+        ]
 
     def power(self, samples: int) -> float:
         size, chance = self.law(samples)
         return float(size**2 @ chance)
 
 
-def sidelobes(code: NDArray[np.int8], lags: NDArray[np.int64], pairs: Floats) -> Sidelobes:
-    """`code` has one entry a sample. `pairs` weighs each of the `lags`, which are in samples."""
-    kept = np.unique(np.linspace(0, len(lags) - 1, min(2048, max(MAX_PRODUCTS // len(code), 1)), dtype=int))
+def sidelobes(code: NDArray[np.int8], lags: Ints) -> Sidelobes:
+    """`code` has one entry a sample, and `lags` are in samples. They start out equally likely."""
+    count = min(MAX_LAGS, max(MAX_PRODUCTS // len(code), 1))
+    kept = np.unique(np.linspace(0, len(lags) - 1, count, dtype=int))
     sums = np.zeros((len(kept), len(code) + 1), np.int32)
     for row, lag in zip(sums, lags[kept], strict=True):
         np.cumsum(code * np.roll(code, lag), out=row[1:])
-    shares = np.add.reduceat(pairs, kept)
-    return Sidelobes(sums, shares / shares.sum(), {})
+    return Sidelobes(sums, kept, np.ones(0), {}).weighted(np.ones(len(lags)))

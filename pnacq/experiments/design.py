@@ -9,6 +9,7 @@ import numpy as np
 
 from pnacq.arrays import Floats, Ints
 from pnacq.dsp import detector, losses
+from pnacq.dsp.sidelobes import Sidelobes
 from pnacq.errors import InputError
 from pnacq.experiments.catalogue import STAGE_SUFFIXES, Kind, Parameters
 from pnacq.experiments.options.scenario import MAX_CELLS
@@ -198,16 +199,21 @@ class Design:
             timing = (1 - abs(given.timing_offset or 0.0)) ** 2
         return stage.d * math.sqrt(self.steady_share(seconds) * tuning * timing)
 
+    @property
+    def sidelobes(self) -> Sidelobes | None:
+        sweeps = self.parameters.get("order") in ("straight", "z")
+        return self.scenario.sidelobes if sweeps else self.scenario.nearby_sidelobes
+
     @cached_property
     def sidelobe_rise(self) -> float:
         """How much louder than noise a wrong cell is along the carrier's phase, for soft evidence."""
         scenario, d = self.scenario, self.stages[0].d
-        if scenario.sidelobes is None or self.kind.evidence == "hard":
+        if self.sidelobes is None or self.kind.evidence == "hard":
             return 1.0
         # A coherent sum locks falsely at about the length at which it would lock rightly.
         sums = self.kind.evidence in ("visit", "held", "known")
         lengths = {max(d, length) for length in np.arange(3, 7, 0.5)} if sums else {d}
-        loudest = max(each**2 * scenario.sidelobes.power(self.samples(each)) for each in lengths)
+        loudest = max(each**2 * self.sidelobes.power(self.samples(each)) for each in lengths)
         return float(1 + loudest * scenario.efficiency * scenario.assumed.strengths.max() ** 2)
 
     def samples(self, d: float) -> int:

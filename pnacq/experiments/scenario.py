@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pnacq.arrays import Floats
+from pnacq.arrays import Floats, Ints
 from pnacq.dsp import losses
 from pnacq.dsp.codes import code_from_name, family_names
 from pnacq.dsp.sidelobes import Sidelobes, sidelobes
@@ -62,7 +62,7 @@ class Scenario:
         """Call this before any work on each cell."""
         if self.timings > MAX_CELLS:
             raise InputError(
-                f"past {MAX_CELLS} cells there are only closed forms: predict, with a uniform prior and a straight search"
+                f"past {MAX_CELLS} cells there are only the closed forms of predict, for a straight search"
             )
 
     @cached_property
@@ -171,14 +171,26 @@ class Scenario:
         return np.repeat(chips, self.samples_per_chip)
 
     @cached_property
+    def _cells_apart(self) -> Ints:
+        """The distances between two cells that lie a chip or more apart, both ways round the code."""
+        cells_a_period = len(self.code) // self.samples_per_chip * self.cells_per_chip
+        return np.arange(self.cells_per_chip, min(self.timings, cells_a_period - self.cells_per_chip + 1))
+
+    @cached_property
     def sidelobes(self) -> Sidelobes | None:
-        """Of the named code, between cells a chip or more apart."""
-        if self.options.code is None:
+        """Of the named code, as a search meets them that sweeps all cells alike."""
+        if self.options.code is None or not len(apart := self._cells_apart):
             return None
-        apart = np.arange(self.cells_per_chip, self.timings)
-        step = self.samples_per_chip // self.cells_per_chip
-        apart = apart[apart * step <= len(self.code) - self.samples_per_chip]
-        return sidelobes(self.code, apart * step, self.timings - apart * 1.0) if len(apart) else None
+        lags = apart * (self.samples_per_chip // self.cells_per_chip)
+        return sidelobes(self.code, lags).weighted(self.timings - apart * 1.0)
+
+    @cached_property
+    def nearby_sidelobes(self) -> Sidelobes | None:
+        """The same for a search that keeps to likely cells, and so to those near the true one."""
+        if self.sidelobes is None or self.flat:
+            return self.sidelobes
+        pairs = np.fft.irfft(np.abs(np.fft.rfft(np.sqrt(self.prior), 2 * self.timings)) ** 2)
+        return self.sidelobes.weighted(np.maximum(pairs[self._cells_apart], 1e-15))
 
 
 def new_scenario(options: ScenarioOptions) -> Scenario:

@@ -1,9 +1,7 @@
-"""From options to a design: check the parameters given, and fill in the rest."""
+"""From options to a design: fill in the parameters that were not given."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from pnacq.dsp import detector
 from pnacq.errors import InputError
@@ -12,14 +10,12 @@ from pnacq.experiments.design import BIN_SPACING, Design, in_force
 from pnacq.experiments.exact.figures import Analysis, obstacle
 from pnacq.experiments.exact.searches import NoExactFigures
 from pnacq.experiments.options.base import suggestion
-from pnacq.experiments.options.design import DesignOptions
+from pnacq.experiments.options.design import THRESHOLD_NAMES, DesignOptions
 from pnacq.experiments.own_policy import own_policy
+from pnacq.experiments.parameters import TWO_OF_THREE, checked, given_parameters
 from pnacq.experiments.scenario import Scenario, new_scenario
 from pnacq.hw.simulated.transmitter import PHASES
 from pnacq.search.first_yes_design import alpha_for_success, best_d
-from pnacq.search.orders import ORDERS
-
-TWO_OF_THREE = "a design is d with success, or exactly two of d, alpha and beta"
 
 
 def design_from(options: DesignOptions, sampled: bool = False, scenario: Scenario | None = None) -> Design:
@@ -32,8 +28,21 @@ def design_from(options: DesignOptions, sampled: bool = False, scenario: Scenari
             raise InputError(f"{perfect[0]} = 0 takes an endless dwell: give both alpha and beta, and no d")
         least = dict.fromkeys(perfect, RANGES["alpha"].low) | ({"pd": None} if options.pd == 1 else {})
         options = options.model_copy(update=least)
-    design = solve(scenario, options.policy, _given_parameters(options, scenario), options.success, sampled)
+    design = solve(scenario, options.policy, given_parameters(options, scenario), options.success, sampled)
+    _refuse_contradiction(design, options)
     return replace(design, perfect=perfect) if perfect else design
+
+
+def _refuse_contradiction(design: Design, options: DesignOptions) -> None:
+    """A threshold that is given leaves `success` nothing to decide, so one that was asked for must hold."""
+    asked = options.success != DesignOptions.model_fields["success"].default
+    given = [name for name in THRESHOLD_NAMES if getattr(options, name) is not None]
+    if asked and given and design.kind.strictness == "alpha" and options.penalty is None:
+        risk = Analysis(design.but(design.scenario.assumed)).risk(options.success)
+        if risk > 1.001 * (1 - options.success):
+            raise InputError(
+                f"success = {options.success:g} cannot be met with this {given[0]}, which errs {risk:.3g} of the time"
+            )
 
 
 def draft(scenario: Scenario, policy: str | type, given: Parameters, success: float, sampled: bool) -> Design:
@@ -87,67 +96,6 @@ def why_not(kind: Kind, scenario: Scenario) -> str | None:
     if kind.search == "group" and (scenario.cells_per_chip > 1 or scenario.options.doppler):
         return "sums replicas that must not overlap: it takes one cell a chip, and no Doppler search"
     return None
-
-
-def checked(name: str, kind: Kind, given: Mapping[str, Any]) -> Parameters:
-    known = [*kind.start, kind.strictness]
-    parameters: Parameters = {}
-    for key, value in given.items():
-        if key not in known and kind.search != "own":
-            hint = suggestion(key, known) or f"; it has {', '.join(filter(None, known))}"
-            raise InputError(f"{name} has no parameter {key!r}{hint}")
-        parameters[key] = _order(value) if key == "order" else _number(key, value, key in known)
-    pairs = kind.start | parameters
-    if kind.search == "serial" and (
-        pairs.get("m", 0) > pairs.get("n", 0) or pairs.get("b", 0) >= pairs.get("a", 1)
-    ):
-        raise InputError("m should be at most n" if "m" in pairs else "b should be below a")
-    return parameters
-
-
-def _order(value: Any) -> str:
-    if str(value).lower() not in ORDERS:
-        raise InputError(f"order = {value!r} should be one of {', '.join(ORDERS)}")
-    return str(value).lower()
-
-
-def _number(key: str, value: Any, ours: bool) -> float:
-    try:
-        number = float(value)
-    except (TypeError, ValueError):
-        raise InputError(f"{key} = {value!r} should be a number") from None
-    if not ours:
-        return int(number) if number.is_integer() else number
-    low, high, whole = RANGES[key.rstrip("23")]
-    if not low <= number <= high or (whole and not number.is_integer()):
-        raise InputError(f"{key} = {value} should be a{' whole' * whole} number from {low:g} to {high:.15g}")
-    return int(number) if whole else number
-
-
-def _given_parameters(options: DesignOptions, scenario: Scenario) -> Parameters:
-    """`--set`, and the first stage's d, alpha and looks under any of their names."""
-    for names in (*options.synonyms[:3], ("looks",)):
-        used = [name for name in names if getattr(options, name) is not None]
-        used += [f"set {names[0]}"] * (names[0] in options.set)
-        if len(used) > 1:
-            raise InputError(f"{' and '.join(used)} say the same thing: give one".replace("_", "-"))
-    given = {name: getattr(options, name) for name in ("d", "alpha", "looks")} | options.set
-    given = {key: value for key, value in given.items() if value is not None}
-    first = {key: _number(key, given[key], True) for key in given.keys() & {"d", "alpha", "looks"}}
-    looks = int(first.get("looks", 1))
-    if options.dwell is not None:
-        first["d"] = scenario.d_of(options.dwell)
-    if options.snr_db is not None:
-        first["d"] = detector.d_from_snr_db(options.snr_db)
-    if options.threshold is not None:
-        first["alpha"] = detector.false_alarm(options.threshold, looks)
-    beta = options.beta if options.pd is None else 1 - options.pd
-    if beta is not None:
-        if first.keys() >= {"d", "alpha"} or not first.keys() & {"d", "alpha"}:
-            raise InputError(TWO_OF_THREE)
-        point = detector.operating_point(first.get("d"), first.get("alpha"), beta, looks)
-        first |= {"d": point.d, "alpha": point.alpha}
-    return given | first
 
 
 def _scenario_defaults(design: Design, success: float) -> Parameters:
@@ -261,6 +209,9 @@ def fastest_d(design: Design, success: float, *, keep_strictness: bool = False) 
     )
     shortest = design.scenario.d_of(design.scenario.options.min_dwell)
     low, high = max(min(scale, 1.0) / 2, shortest), max(14 * scale * design.stages[0].looks ** 0.2, shortest)
+    if design.sidelobes is not None:
+        # A strong signal's sidelobes may be small only over a whole period.
+        high = max(high, design.scenario.d_of(len(design.scenario.code) / design.scenario.sample_rate))
     try:
         return best_d(cost, low, high)
     except InputError:

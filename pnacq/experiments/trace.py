@@ -26,7 +26,7 @@ from pnacq.experiments.workload import refuse_if_endless
 from pnacq.search.policies import ABSENT, GO_ON
 
 MAX_DWELLS = 200_000  # on average; one search may run to ten times that
-PICTURE_SIZE = 400  # the posterior is kept at up to this many times and cells
+PICTURE_TIMES, PICTURE_CELLS = 400, 1024  # the posterior is kept at up to this many
 ROWS_SHOWN = 40
 
 
@@ -85,7 +85,7 @@ class Recorder:
     def __init__(self, design: Design) -> None:
         self.design, self.tick = design, tick_seconds(design)
         self.dwells: list[Dwell] = []
-        self.rows = np.unique(np.linspace(0, design.cells, PICTURE_SIZE, endpoint=False, dtype=int))
+        self.rows = np.unique(np.linspace(0, design.cells, PICTURE_CELLS, endpoint=False, dtype=int))
         self.posteriors = {0.0: np.maximum.reduceat(design.prior, self.rows)}
         self.stride = 1
 
@@ -99,7 +99,7 @@ class Recorder:
         self.dwells.append(Dwell(now * self.tick, cell, n, stage, energy, float(rig.llr[index]), posterior))
         if len(self.dwells) % self.stride == 0 or verdict != GO_ON:
             self.posteriors[now * self.tick] = np.maximum.reduceat(rig.belief.posterior(), self.rows)
-        if len(self.posteriors) > PICTURE_SIZE and verdict == GO_ON:
+        if len(self.posteriors) > PICTURE_TIMES and verdict == GO_ON:
             self.posteriors = dict(list(self.posteriors.items())[::2])
             self.stride *= 2
 

@@ -88,7 +88,7 @@ def test_sidelobe_power_is_that_of_every_wrong_timing_and_start(samples):
     sums = [
         np.resize(np.roll(code * np.roll(code, lag), s), samples).sum() for lag in lags for s in range(31)
     ]
-    found = sidelobes(code, lags, np.ones(30)).power(samples)
+    found = sidelobes(code, lags).power(samples)
     assert found == pytest.approx(np.mean(np.square(sums)) / samples**2)
 
 

@@ -67,6 +67,7 @@ def test_one_seed_gives_both_engines_the_same_trials(options):
         {"d": 5, "deadline": 0.003, "p_present": 0.7},
         {"cells": 4, "cell_alpha": [0.1, 0.01, 0.05, 0.2], "cell_beta": [0.1, 0.3, 0.2, 0.5]},
         {"code": "gps:1", "cn0": 55, "d": 4.5},
+        {"code": "gps:1", "cn0": 57, "d": 3, "looks": 8, "cells": 200},
         *(
             {"policy": name, "prior": "triangular", "set": {"order": order}, "switch_time": 1e-4}
             for name, kind in POLICIES.items()
@@ -112,6 +113,13 @@ def test_every_policy_is_the_same_on_samples(name):
     on_samples = pnacq.simulate(**options, level="waveform", engine="simpy", trials=400, workers=1)
     same_dwells = options | {"d": None, "set": on_samples.parameters}
     assert_alike(on_samples, pnacq.simulate(**same_dwells, trials=20_000, seed=2))
+
+
+def test_a_peaked_prior_meets_the_sidelobes_of_nearby_timings():
+    options = {"code": "gps:8", "dwell": 1e-3, "prior": "gaussian:1", "cn0": 50}
+    assert pnacq.predict(**options).approximation
+    # Taking all timings alike would give 0.0022.
+    assert pnacq.simulate(**options, trials=200_000).p_wrong_ci[1] < 0.0016
 
 
 def test_sidelobes_add_false_locks_unless_the_code_is_named():

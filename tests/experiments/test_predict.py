@@ -72,6 +72,10 @@ def test_a_named_code_needs_a_higher_threshold():
     assert 1.1 < pnacq.predict(cells=1023, d=coded.d).alpha / coded.alpha < 1.25
 
 
+def test_a_very_strong_signal_is_searched_over_a_whole_period():
+    assert pnacq.predict(code="mseq:7", chip_rate=1000).p_correct >= 0.999 - 1e-9
+
+
 def test_a_short_dwell_is_lengthened():
     assert pnacq.predict(d=3, min_dwell=1e-3).dwell_s == pytest.approx(1e-3)
 

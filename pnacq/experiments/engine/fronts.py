@@ -26,7 +26,7 @@ def simulated_front(design: Design, level: str) -> FrontEnd:
     if level == "statistic":
         d = np.array([stage.d for stage in design.stages]) * math.sqrt(scenario.efficiency)
         if scenario.impaired:
-            lobes = scenario.sidelobes
+            lobes = design.sidelobes
             power = [lobes.power(design.samples(stage.d)) if lobes else 0.0 for stage in design.stages]
             buffers = state(complex, MAX_SLICES), state(float)
             channel = _channel(design, transmitter, coded=given.code is not None)

@@ -55,6 +55,13 @@ def approximation(design: Design) -> str | None:
         return "the bank of correlators"
     if design.sidelobe_rise > 1:
         return "the code's sidelobes, which are taken as noise"
+    # Sidelobes are averaged over the timings, as if each dwell met a new one. That is exact only when
+    # one yes decides, and all timings are alike.
+    one_yes = design.policy in ("first-yes", "single-dwell") and scenario.flat
+    if design.sidelobes is not None and design.kind.evidence == "hard" and not one_yes:
+        louder = wrong_answer(design, scenario.strengths.max()) / wrong_answer(design, 0.0)
+        if louder.max() > 1.02:
+            return "the code's sidelobes"
     if "passes" in design.parameters and design.kind.search == "shortlist":
         return "the limit on passes"
     return None

@@ -125,8 +125,8 @@ def _order(design: Design, case: Case, rules: Rules) -> orders.Order:
     # List Smith's order until the chance of being still on it is negligible.
     fall = np.broadcast_to(no_llr(design), design.cells)
     with np.errstate(divide="ignore", invalid="ignore"):
-        behind = np.log(design.prior.max() / design.prior)
-        needed = np.log(1e-16 / design.true_prior) / np.minimum(log_leave(case.true), -1e-290)
+        behind = np.log(design.prior.max()) - np.log(design.prior)
+        needed = (math.log(1e-16) - np.log(design.true_prior)) / np.minimum(log_leave(case.true), -1e-290)
         depth = np.max((behind - needed * fall)[design.true_prior > 1e-16])
         if math.isfinite(rules.visits):
             passes = rules.visits / np.count_nonzero(design.prior) + 1

@@ -78,14 +78,14 @@ def true_answers(design: Design, amplitude: Floats) -> tuple[Floats, Floats]:
 def wrong_answer(design: Design, strength: float) -> Floats:
     """The chance of a yes in a wrong cell, with a named code's sidelobes: [cell or 0, stage]."""
     scenario = design.scenario
-    if scenario.sidelobes is None or not strength:
+    if design.sidelobes is None or not strength:
         return np.asarray(detector.false_alarm(design.thresholds, design.looks))
     columns = []
     for stage, threshold in zip(design.stages, design.thresholds.T, strict=True):
-        size, chance = scenario.sidelobes.law(design.samples(stage.d))
+        size, chance = design.sidelobes.law(design.samples(stage.d), stage.looks)
         d = stage.d * strength * math.sqrt(scenario.efficiency) * size
         columns.append(detector.detection(d, threshold[:, None], stage.looks) @ chance)
-    return np.column_stack(columns)
+    return np.minimum(np.column_stack(columns), 1 - 1e-9)
 
 
 def wrong_visit(design: Design, strength: float) -> Visit:

@@ -48,5 +48,9 @@ def plot_trace(trace: "Trace", ax: Axes | None = None) -> Axes:
         trace.title or f"{trace.policy}: {trace.outcome} after {len(trace.dwells)} dwells",
     )
     ax.grid(False)
+    # A peaked prior leaves most cells out of the story.
+    told = [*cell, *rows[:-1][picture[:, 0] > floor], *([] if trace.true_cell is None else [trace.true_cell])]
+    margin = 0.5 + 0.1 * np.ptp(told) + cells / len(picture)
+    ax.set_ylim(max(min(told) - margin, -0.5), min(max(told) + margin, cells - 0.5))
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     return ax

@@ -1,6 +1,7 @@
 """Options: one validated model for the command line, a CONFIG and Python keywords."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -123,6 +124,8 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 def _one_line(error: ValidationError) -> str:
     first = error.errors()[0]
     reason = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    # Pydantic writes a limit such as 1e-300 out in full.
+    reason = re.sub(r"[\d.]{12,}", lambda number: f"{float(number[0]):.15g}", reason)
     if not first["loc"]:
         return reason
     name = str(first["loc"][0]).replace("_", "-")

@@ -12,6 +12,7 @@ from pnacq.experiments.options.base import Config, Count, option
 from pnacq.experiments.options.scenario import ScenarioOptions, Word
 
 DWELL_NAMES = ("d", "dwell", "snr_db")
+THRESHOLD_NAMES = ("alpha", "threshold", "beta", "pd")
 SHARED_CONFIG = ("predict", "simulate", "sweep", "trace", "tune")
 
 
@@ -60,6 +61,10 @@ class GoalOptions(ScenarioOptions):
             return merged  # `check` names the fault
         if "success" in named and (kind := POLICIES.get(str(merged.get("policy", "first-yes")))):
             kept.pop(kind.strictness, None)
+            if kind.strictness == "alpha":
+                merged = {
+                    key: value for key, value in merged.items() if key in named or key not in THRESHOLD_NAMES
+                }
         for names in (*cls.synonyms[:2], ("looks",)):
             if named.intersection(names):
                 kept.pop(names[0], None)

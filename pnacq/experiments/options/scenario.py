@@ -60,12 +60,16 @@ class ScenarioOptions(Options):
     )
 
     correlators: Count = _receiver(1, "Cells tested at once.", ge=1, le=MAX_CELLS)
-    switch_time: float = _receiver(0.0, "Seconds for each move to another cell.", ge=0)
-    min_dwell: float = _receiver(0.0, "The shortest dwell, in seconds. Shorter ones are lengthened.", ge=0)
-    penalty: float | None = _receiver(
-        None, "Seconds that a false lock costs before the search goes on.", ge=0
+    switch_time: float = _receiver(0.0, "Seconds for each move to another cell.", ge=0, le=1e9)
+    min_dwell: float = _receiver(
+        0.0, "The shortest dwell, in seconds. Shorter ones are lengthened.", ge=0, le=1e9
     )
-    deadline: float | None = _receiver(None, "Seconds after which a search ends without a lock.", gt=0)
+    penalty: float | None = _receiver(
+        None, "Seconds that a false lock costs before the search goes on.", ge=0, le=1e9
+    )
+    deadline: float | None = _receiver(
+        None, "Seconds after which a search ends without a lock.", gt=0, le=1e12
+    )
     p_present: float = _receiver(1.0, "The chance that there is a signal at all.", ge=0, le=1)
     cn0_range: Pair | None = _receiver(None, "LOW:HIGH in dB-Hz, if no more is known of C/N0.")
     true_cn0: float | None = _receiver(None, "The C/N0 met, if not the one designed for.", ge=-30, le=150)
