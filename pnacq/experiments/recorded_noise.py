@@ -2,11 +2,14 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from pnacq.arrays import Bools, Floats
+from pnacq.dsp.baseband import to_baseband
 from pnacq.dsp.codes import canonical_name, code_from_name
 from pnacq.dsp.noise_cells import cell_energies, over_neighbours
 from pnacq.errors import InputError
@@ -18,6 +21,7 @@ from pnacq.hw.recording import MAX_SAMPLES
 
 MAX_CHIPS = 2**23
 MIN_DWELLS = 5
+SILENT_SAMPLES = 256
 # A threshold is read off the recording only if this many independent false alarms are due above it.
 MIN_ALARMS = 10
 
@@ -31,6 +35,7 @@ class Noise:
     carrier_hz: float
     dwell_s: float  # of one look
     duration_s: float
+    dwells_left_out: int  # as silent or NaN
     tests: int  # cells x dwells
     false_alarms: int
     measured_alpha: float
@@ -50,6 +55,7 @@ class Despread:
     chip_rate_hz: float
     carrier_hz: float
     dwell_s: float
+    left_out: int
 
 
 def despread(options: RocOptions) -> Despread:
@@ -74,11 +80,26 @@ def despread(options: RocOptions) -> Despread:
         )
     if (options.cfar or 0) >= min(dwell_chips, code.size):
         raise InputError(f"--cfar must be below the {min(dwell_chips, code.size)} cells of one dwell")
-    energies = cell_energies(recording.baseband(part, carrier, chip_rate), code, dwell_chips, looks)
-    if not energies.any():
-        raise InputError(f"{recording.path} is silent: it holds no noise to measure")
+    raw = recording.read(part)
+    samples = to_baseband(raw, recording.rate_hz, carrier, chip_rate)
+    energies = cell_energies(samples, code, dwell_chips, looks)
+    live = _live_dwells(raw, len(energies), looks * dwell_chips * recording.rate_hz / chip_rate)
+    energies = energies[live]
+    if len(energies) < MIN_DWELLS or not energies.any():
+        raise InputError(f"{recording.path} is silent or NaN: it holds too little noise to measure")
     ratios = over_neighbours(energies, options.cfar) if options.cfar else energies / energies.mean()
-    return Despread(ratios * looks, chip_rate, carrier, dwell_chips / chip_rate)
+    return Despread(ratios * looks, chip_rate, carrier, dwell_chips / chip_rate, live.size - len(energies))
+
+
+def _live_dwells(raw: NDArray[Any], dwells: int, size: float) -> Bools:
+    """Those of `size` samples that are not constant, nor over 1 % NaN. Others would lower the mean energy."""
+    raw, starts = raw[: round(dwells * size)], (np.arange(dwells) * size).astype(int)
+    # Coarsely quantised noise can hold one value for a short dwell, so several of those are judged together.
+    together = math.ceil(SILENT_SAMPLES / size)
+    changes = np.logical_or.reduceat(np.append(raw[1:] != raw[:-1], False), starts[::together])
+    return np.asarray(
+        changes.repeat(together)[:dwells] & (np.add.reduceat(~np.isfinite(raw), starts) <= 0.01 * size)
+    )
 
 
 def measure(found: Despread, options: RocOptions, alpha: float, threshold: float) -> Noise:
@@ -106,6 +127,7 @@ def measure(found: Despread, options: RocOptions, alpha: float, threshold: float
         carrier_hz=found.carrier_hz,
         dwell_s=found.dwell_s,
         duration_s=duration_s,
+        dwells_left_out=found.left_out,
         tests=tests,
         false_alarms=int(alarms.sum()),
         measured_alpha=rate,

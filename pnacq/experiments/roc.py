@@ -183,6 +183,8 @@ def _noise_rows(noise: "Noise") -> list[tuple[str, object, str]]:
 def _verdict(noise: "Noise", alpha: float) -> list[str]:
     low, high = noise.measured_alpha_ci
     notes = []
+    if noise.dwells_left_out:
+        notes.append(f"{noise.dwells_left_out} dwells are silent or hold NaN, and were left out.")
     if alpha < low:
         notes.append("The recording gives more false alarms than white Gaussian noise would.")
     elif alpha > high:

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pnacq.dsp.baseband import Samples, to_baseband
 from pnacq.errors import InputError
 from pnacq.hw.datatypes import datatype
 from pnacq.hw.layout import ARCHIVE, DATA, META, Layout, raw_layout, sigmf_layout
@@ -86,16 +85,6 @@ class Recording:
         if samples.size < len(part):
             raise InputError(f"{self.path} ends before its header says: it is damaged or was cut short")
         return samples
-
-    def baseband(self, part: range, carrier_hz: float, rate_hz: float | None = None) -> Samples:
-        """Complex samples of the band around the carrier, at `rate_hz` (by default the file's).
-
-        The mean is removed, NaN and infinity become 0, and the scale is arbitrary.
-        """
-        rate_hz = rate_hz or self.rate_hz
-        if len(part) * rate_hz / self.rate_hz > MAX_SAMPLES:
-            raise InputError(f"that needs more than {MAX_SAMPLES} samples at once: shorten --duration")
-        return to_baseband(self.read(part), self.rate_hz, carrier_hz, rate_hz)
 
 
 def open_recording(

@@ -100,6 +100,21 @@ def test_white_noise_gives_the_design_rate(tmp_path, options):
     assert found.noise.threshold == pytest.approx(found.threshold, rel=0.03)
 
 
+@pytest.mark.parametrize("dead", [0.0, np.nan])
+def test_silence_and_nan_do_not_pass_for_quiet_noise(tmp_path, dead):
+    samples = noise(200, 1)
+    samples[100:] = dead
+    found = roc(noise=saved(samples, tmp_path), alpha=0.01, **RAW)
+    assert (found.noise.dwells_left_out, found.noise.tests) == (100, 102_300)
+    assert found.noise.threshold == pytest.approx(found.threshold, rel=0.03)
+    assert "100 dwells are silent" in str(found)
+
+
+def test_a_short_dwell_of_one_bit_samples_is_not_silence(tmp_path):
+    found = roc(noise=saved(np.sign(noise(20, 1)), tmp_path), alpha=0.01, dwell=2 / RATE, **RAW)
+    assert found.noise.dwells_left_out == 0
+
+
 def test_a_changing_level_breaks_the_fixed_threshold_and_not_cfar(tmp_path):
     path = saved(noise(400, 2, np.tile([1, 1, 1, 3], 100)), tmp_path)
     fixed = roc(noise=path, alpha=1e-3, out=tmp_path / "out", **RAW)

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pnacq import InputError
+from pnacq.dsp.baseband import to_baseband
 from pnacq.hw.datatypes import datatype
 from pnacq.hw.recording import open_recording
 
@@ -137,7 +138,7 @@ def test_baseband_keeps_frequency_and_phase(tmp_path, kind, carrier):
     tone = np.exp(2j * np.pi * (carrier + 100) * np.arange(44100) / 44100)
     (tmp_path / "a").write_bytes(datatype(kind).encode(tone if kind[0] == "c" else tone.real))
     recording = open_recording(tmp_path / "a", kind, 44100)
-    samples = recording.baseband(recording.part(), carrier, 1234.5)[200:-200]
+    samples = to_baseband(recording.read(recording.part()), 44100, carrier, 1234.5)[200:-200]
     expected = np.exp(2j * np.pi * 100 * np.arange(200, 200 + samples.size) / 1234.5)
     np.testing.assert_allclose(samples / np.abs(samples).mean(), expected, atol=0.02)
 
