@@ -11,6 +11,8 @@ from pnacq.search.priors import normalised, uniform
 
 
 def whole(name: str, value: object, low: int, high: float = np.inf) -> int:
+    if isinstance(value, float) and value.is_integer():  # as in 1e6
+        value = int(value)
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         allowed = f"of at least {low}" if high == np.inf else f"from {low} to {high:,}"
         raise InputError(f"{name} must be a whole number {allowed}, not {value!r:.40}")

@@ -125,3 +125,9 @@ def test_the_second_stage():
 def test_refusals(call, words):
     with pytest.raises(InputError, match=words):
         call()
+
+
+def test_a_million_may_be_written_as_a_float():
+    assert cl.indicators(1e6, 12.0, 1e-5, 0.9) == cl.indicators(10**6, 12, 1e-5, 0.9)
+    with pytest.raises(InputError, match="whole number"):
+        cl.indicators(10.5, 2, 1e-5, 0.9)

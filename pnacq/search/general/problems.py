@@ -29,7 +29,7 @@ def weighings(coins: int) -> list[tuple[range, range]]:
 def bad_penny(coins: int) -> Search:
     """One coin is heavy. The answer is 0 if the pans balance, 1 if the left sinks and 2 if the right."""
     tests = weighings(coins)
-    matrix = np.zeros((len(tests), coins), np.uint8)
+    matrix = np.zeros((len(tests), int(coins)), np.uint8)
     for row, (left, right) in zip(matrix, tests, strict=True):
         row[left.start : left.stop], row[right.start : right.stop] = 1, 2
     return from_matrix(matrix)
@@ -38,7 +38,8 @@ def bad_penny(coins: int) -> Search:
 def secret_codes(places: int, digits: int) -> list[str]:
     """The targets and tests of `bulls_and_cows`: all strings of distinct digits, in ascending order."""
     digits = whole("digits", digits, 2, 10)
-    count = math.perm(digits, whole("places", places, 2, digits))
+    places = whole("places", places, 2, digits)
+    count = math.perm(digits, places)
     check_size(count, count)
     return ["".join(code) for code in permutations("0123456789"[:digits], places)]
 
@@ -47,9 +48,9 @@ def bulls_and_cows(places: int, digits: int) -> Search:
     """Section 11. An answer is 10 bulls + cows, so 21 is two digits in place and one out of place."""
     codes = np.array([[int(digit) for digit in code] for code in secret_codes(places, digits)])
     matrix = np.zeros((len(codes), len(codes)), np.uint8)
-    for place in range(places):
+    for place in range(codes.shape[1]):
         # What each digit, guessed at this place, scores against each code.
-        scores = [9 * (codes[:, place] == digit) + (codes == digit).sum(axis=1) for digit in range(digits)]
+        scores = [9 * (codes[:, place] == digit) + (codes == digit).sum(axis=1) for digit in range(10)]
         matrix += np.array(scores, np.uint8)[codes[:, place]]
     return replace(from_matrix(matrix.T), symmetric=True)
 
