@@ -143,6 +143,8 @@ class Design:
         if name == "straight":
             return orders.straight(self.cells)
         order = orders.z_order(prior) if name == "z" else orders.expanding(prior, self.parameters["tail"])
+        if self.kind.evidence == "visit":
+            order = order.without_repeats()  # a coherent sum starts afresh only in another cell
         cells = order.cells[:, None] + len(prior) * np.arange(self.bins)
         return orders.Order(cells.ravel(), order.loop * self.bins)
 

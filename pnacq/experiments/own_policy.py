@@ -6,6 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pnacq.arrays import Floats
 from pnacq.errors import InputError
 from pnacq.experiments.catalogue import Kind, Parameters
@@ -47,9 +49,21 @@ def _from_file(name: str) -> type:
 def build_own(own: Any, kind: Kind, prior: Floats, parameters: Parameters) -> Any:
     extra = {name: value for name, value in parameters.items() if name not in kind.start}
     try:
-        return _renamed(own)(*own.build(prior.copy(), **extra))
+        policy = _renamed(own)(*own.build(prior.copy(), **extra))
+        # Compiled, the common slips would give no useful message: so try one dwell here.
+        cells = np.zeros(len(prior), np.int64)
+        policy.reset()
+        chosen = policy.choose(cells)
+        verdict = policy.observe(cells, np.full(len(prior), -1.0), 1)
     except Exception as error:
-        raise InputError(f"{own.__name__}.build failed: {type(error).__name__}: {error}") from None
+        raise InputError(f"the policy {own.__name__} fails: {type(error).__name__}: {error}") from None
+    if not (isinstance(chosen, tuple) and len(chosen) == 2):
+        raise InputError(
+            f"{own.__name__}.choose should return the number of cells and the stage, such as 1, 0"
+        )
+    if not isinstance(verdict, int | np.integer):
+        raise InputError(f"{own.__name__}.observe should return a cell, GO_ON or ABSENT, not {verdict!r}")
+    return policy
 
 
 @cache

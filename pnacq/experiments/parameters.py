@@ -1,5 +1,6 @@
 """A policy's parameters as users give them, checked and under their own names."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,11 +23,10 @@ def checked(name: str, kind: Kind, given: Mapping[str, Any]) -> Parameters:
             hint = suggestion(key, known) or f"; it has {', '.join(filter(None, known))}"
             raise InputError(f"{name} has no parameter {key!r}{hint}")
         parameters[key] = _order(value) if key == "order" else _number(key, value, key in known)
-    pairs = kind.start | parameters
-    if kind.search == "serial" and (
-        pairs.get("m", 0) > pairs.get("n", 0) or pairs.get("b", 0) >= pairs.get("a", 1)
-    ):
-        raise InputError("m should be at most n" if "m" in pairs else "b should be below a")
+    if kind.search == "serial" and parameters.get("m", 0) > parameters.get("n", math.inf):
+        raise InputError("m should be at most n")
+    if kind.search == "serial" and parameters.get("b", 0) >= parameters.get("a", math.inf):
+        raise InputError("b should be below a")
     return parameters
 
 

@@ -36,19 +36,22 @@ class Scenario:
     cell_alpha: Floats | None
     cell_beta: Floats | None
     coarse_prior: Prepared | None = None
+    loss_db: float = 0.0  # by which the signal is weaker still, unknown to the receiver
 
     def but(self, **changes: Any) -> "Scenario":
         """The same cells with other options."""
         options = self.options.model_copy(update=changes)
         true_prior = self.prior if options.true_prior is None else self.true_prior
-        return Scenario(options, self.prior, true_prior, self.cell_alpha, self.cell_beta)
+        return Scenario(
+            options, self.prior, true_prior, self.cell_alpha, self.cell_beta, loss_db=self.loss_db
+        )
 
     @cached_property
     def assumed(self) -> "Scenario":
         """The scenario that designs are made for."""
         hidden = ["true_cn0", "true_prior", *(["frequency_offset"] if self.options.doppler else [])]
         mistaken = any(getattr(self.options, name) is not None for name in hidden)
-        return self.but(**dict.fromkeys(hidden)) if mistaken else self
+        return replace(self.but(**dict.fromkeys(hidden)), loss_db=0.0) if mistaken or self.loss_db else self
 
     @property
     def timings(self) -> int:
@@ -93,13 +96,16 @@ class Scenario:
 
     @property
     def true_cn0_hz(self) -> float:
-        return self.cn0_hz if self.options.true_cn0 is None else float(10 ** (self.options.true_cn0 / 10))
+        true_cn0 = self.cn0_dbhz if self.options.true_cn0 is None else self.options.true_cn0
+        return float(10 ** ((true_cn0 - self.loss_db) / 10))
 
     @cached_property
     def strengths(self) -> Floats:
         """The equally likely amplitudes of the signal, over that at `cn0_dbhz`."""
         if self.options.true_cn0 is None and self.options.cn0_range:
-            return 10 ** ((np.linspace(*self.options.cn0_range, RANGE_STEPS) - self.cn0_dbhz) / 20)
+            return 10 ** (
+                (np.linspace(*self.options.cn0_range, RANGE_STEPS) - self.cn0_dbhz - self.loss_db) / 20
+            )
         return np.array([math.sqrt(self.true_cn0_hz / self.cn0_hz)])
 
     def seconds(self, d: float) -> float:

@@ -40,9 +40,8 @@ def _refuse_contradiction(design: Design, options: DesignOptions) -> None:
     if asked and given and design.kind.strictness == "alpha" and options.penalty is None:
         risk = Analysis(design.but(design.scenario.assumed)).risk(options.success)
         if risk > 1.001 * (1 - options.success):
-            raise InputError(
-                f"success = {options.success:g} cannot be met with this {given[0]}, which errs {risk:.3g} of the time"
-            )
+            cause = f"this {given[0]} gives false locks with chance {risk:.3g}"
+            raise InputError(f"success = {options.success:g} cannot be met: {cause}")
 
 
 def draft(scenario: Scenario, policy: str | type, given: Parameters, success: float, sampled: bool) -> Design:
@@ -54,6 +53,11 @@ def draft(scenario: Scenario, policy: str | type, given: Parameters, success: fl
     start = kind.start | {"d": kind.start["d"] or 6.0}
     for key in start.keys() & {"d", "d2", "d3"}:
         start[key] /= math.sqrt(scenario.efficiency)
+    # A count that is given takes the other of its pair along.
+    for low, high, gap in (("m", "n", 0), ("b", "a", 1)):
+        if low in start and kind.search == "serial":
+            start[high] = max(start[high], given.get(low, 0) + gap)
+            start[low] = min(start[low], given.get(high, math.inf) - gap)
     if scenario.cell_alpha is not None:
         start["alpha"] = float(scenario.cell_alpha.mean())
     if scenario.cell_beta is not None:
@@ -138,6 +142,11 @@ def loosened(design: Design, looseness: float) -> Design:
     return design.but(None, **{name: value})
 
 
+def loosest(design: Design) -> float:
+    """A threshold that most noise crosses is no threshold, but a level may be well under a half."""
+    return 0.5 if "alpha" in design.kind.strictness else 0.95
+
+
 def looseness_of(design: Design) -> float:
     name = design.kind.strictness
     value = design.parameters[name]
@@ -183,7 +192,7 @@ def with_passes(design: Design, success: float) -> Design:
     given = design.scenario.options
     if "passes" not in design.kind.start or "passes" in design.parameters:
         return design
-    if given.p_present == 1 or given.deadline is not None:
+    if given.p_present == 1:
         return design
     # Without a calculation, take it that a pass finds the signal every other time.
     halvings = math.ceil(math.log2(2 / (1 - success)))

@@ -22,6 +22,12 @@ class Order:
         cycle = np.resize(self.cells[self.loop :], max(visits - self.loop, 0))
         return Order(np.concatenate([self.cells[: min(self.loop, visits)], cycle]), visits)
 
+    def without_repeats(self) -> "Order":
+        """No cell twice running, before the loop."""
+        kept = np.diff(self.cells, prepend=-1) != 0
+        kept[self.loop :] = True
+        return Order(self.cells[kept], int(kept[: self.loop].sum()))
+
     @cached_property
     def earlier_visits(self) -> Ints:
         """How often each entry's cell has come before it, counted afresh from `loop`."""

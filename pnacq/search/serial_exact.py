@@ -26,7 +26,10 @@ class Traffic(NamedTuple):
 def log_leave(visit: Visit) -> Floats:
     """The log of the chance that a visit ends without a lock, accurate at both ends."""
     accept, leave = visit.accept[0], visit.leave[0]
-    return np.where(accept < 0.5, np.log1p(-np.minimum(accept, 0.5)), np.log(np.maximum(leave, 1e-300)))
+    logs: Floats = np.where(
+        accept < 0.5, np.log1p(-np.minimum(accept, 0.5)), np.log(np.maximum(leave, 1e-300))
+    )
+    return logs
 
 
 def traffic(order: Order, prior: Floats, past_wrong: Any, past_true: Any, toll: complex = 0) -> Traffic:

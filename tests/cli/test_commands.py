@@ -95,7 +95,7 @@ def test_a_title_stays_text(cli):
         ("predict --policy bayes-sfot", "did you mean 'bayes-soft'"),
         ("predict --policy bayes-soft", "use simulate"),
         ("predict --policy tong --set c=3", "a, b"),
-        ("predict --policy m-of-n --set m=9", "at most n"),
+        ("predict --policy m-of-n --set m=9 --set n=8", "at most n"),
         ("simulate --policy bayes-held", "--phase search"),
         ("simulate --d 1 --cells 1023", "years"),
         ("simulate --trials 0", "trial"),

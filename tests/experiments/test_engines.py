@@ -80,6 +80,12 @@ def test_one_seed_gives_both_engines_the_same_trials(options):
             for scenario in ({"penalty": 0.01}, {"true_cn0": 43})
         ),
         {"policy": "tong", "p_present": 0.5},
+        {
+            "policy": "sprt-visit",
+            "prior": "gaussian:0.4",
+            "cells": 21,
+            "set": {"order": "expanding", "tail": 0.8},
+        },
         {"policy": "shortlist", "prior": "gaussian:3", "set": {"capacity": 1}, "switch_time": 1e-4},
     ],
     ids=str,
@@ -172,11 +178,19 @@ def test_a_users_policy_is_the_built_in_one_that_it_imitates():
     assert_exact(pnacq.simulate(**design, policy=OWN, set={"needed": 3}, engine="simpy", trials=1000), exact)
 
 
-def test_a_policy_that_leaves_the_cells_is_stopped(tmp_path):
-    source = Path(OWN.rpartition(":")[0]).read_text().replace("self.order[self.state[0]]", "10**9")
-    (tmp_path / "wild.py").write_text(source)
-    with pytest.raises(pnacq.InputError, match="does not exist"):
-        pnacq.simulate(policy=f"{tmp_path / 'wild.py'}:TwoInARow", trials=5, engine="simpy")
+@pytest.mark.parametrize(
+    ("right", "wrong", "engine", "cause"),
+    [
+        ("self.order[self.state[0]]", "10**9", "simpy", "does not exist"),
+        ("return verdict", "pass", "compiled", "observe should return"),
+        ("return 1, 0", "return 1", "compiled", "choose should return"),
+        ("needed", "total", "compiled", "'total'"),
+    ],
+)
+def test_a_broken_policy_gets_a_message(tmp_path, right, wrong, engine, cause):
+    (tmp_path / "broken.py").write_text(Path(OWN.rpartition(":")[0]).read_text().replace(right, wrong))
+    with pytest.raises(pnacq.InputError, match=cause):
+        pnacq.simulate(policy=f"{tmp_path / 'broken.py'}:TwoInARow", trials=5, engine=engine)
 
 
 def test_the_number_of_workers_changes_nothing():

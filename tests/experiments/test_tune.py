@@ -78,6 +78,38 @@ def test_false_locks_stay_rare_with_no_signal():
     assert tally.rightly_absent > 0.98 * (tally.trials - tally.present)
 
 
+def test_misses_count_against_a_design():
+    goal = {"policy": "double-dwell", "cells": 20, "p_present": 0.5, "success": 0.99}
+    assert not pnacq.tune(**goal, true_cn0=41).designs[0].meets_goal
+    one_pass = pnacq.tune(**goal, set={"passes": 1}).designs[0]
+    assert one_pass.meets_goal and one_pass.measured.p_lock_ci[1] > 0.99
+    fading = pnacq.tune(**goal, fading=0.01).designs[0]
+    assert fading.meets_goal and fading.measured.p_lock_ci[1] > 0.99
+
+
+def test_a_fixed_threshold_leaves_the_rest_to_meet_success():
+    for options in (
+        {"policy": "double-dwell", "set": {"alpha2": 1e-3}},
+        {"policy": "tong", "cell_alpha": [0.01, 0.1] * 15},
+    ):
+        best = pnacq.tune(cells=30, trials=100, **options).designs[0]
+        assert best.p_wrong <= 1e-3 and best.mean_energy < 500
+
+
+def test_penalties_are_charged_when_there_is_no_signal():
+    scenario = {"policy": "single-dwell", "cells": 30, "penalty": 0.05, "p_present": 0.3}
+    best = pnacq.tune(**scenario).designs[0]
+    for factor in (0.1, 10):
+        other = pnacq.simulate(**scenario, set=best.parameters | {"alpha": best.parameters["alpha"] * factor})
+        assert best.mean_time_s < other.mean_time_s_ci[1]
+
+
+def test_a_weaker_signal_shifts_a_whole_range():
+    best = pnacq.tune(policy="double-dwell", cells=30, cn0_range="40:50", trials=100).designs[0]
+    shifted = pnacq.predict(policy="double-dwell", cells=30, cn0=45, cn0_range="37:47", set=best.parameters)
+    assert best.weaker.mean_time_s == pytest.approx(shifted.mean_time_s)
+
+
 def test_a_design_for_a_named_code_holds_on_its_waveform():
     best = pnacq.tune(policy="first-yes", code="mseq:5", cn0=55, success=0.95).designs[0]
     assert_count(best.waveform.tally.wrong, best.waveform.trials, 0.05)

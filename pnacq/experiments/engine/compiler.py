@@ -13,13 +13,16 @@ import numba
 from numba.extending import overload_method, register_jitable
 
 import pnacq
+from pnacq.errors import InputError
 from pnacq.kernel import KERNELS
+from pnacq.search.policies import Policy
 
 # Counting references to the tuples' arrays would cost more than the dwell itself.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "forceinline": True}
 
 _lock = threading.Lock()
 _exposed: set[object] = set()
+_exposed_by_us: set[str] = set()
 _compiled: dict[tuple[object, ...], Callable[..., Any]] = {}
 
 
@@ -34,7 +37,7 @@ def compiled(function: Callable[..., Any], parts: tuple[Any, ...]) -> Callable[.
             names = " ".join(kind.__qualname__ for kind in classes)
             twin = types.FunctionType(function.__code__, function.__globals__)
             twin.__qualname__ = f"{function.__name__}_{_digest(_source_digest() + names)}"
-            ours = all(kind.__module__.partition(".")[0] in ("pnacq", "builtins") for kind in classes)
+            ours = all(map(_is_ours, classes))
             _compiled[function, classes] = numba.njit(twin, cache=ours, nogil=True, **OPTIONS)
         return _compiled[function, classes]
 
@@ -50,11 +53,34 @@ def _expose(classes: tuple[type, ...]) -> None:
     for function in set(KERNELS) - _exposed:
         register_jitable(**OPTIONS)(function)
         _exposed.add(function)
+    taken = {name for kind in classes if _is_ours(kind) for name in _methods(kind)} | _exposed_by_us
     for kind in classes:
-        for name, method in inspect.getmembers(kind, inspect.isfunction):
-            if not name.startswith("_") and name not in _exposed:
+        if not _is_ours(kind):
+            # Numba knows a method by its name alone, whatever the class.
+            for name in sorted(
+                {*getattr(kind, "_fields", ()), *_methods(kind)} & taken - _methods(Policy).keys()
+            ):
+                raise InputError(
+                    f"compiled code already has a method {name!r}: give your policy's another name"
+                )
+        for name, method in _methods(kind).items():
+            if name not in _exposed:
                 _expose_method(name, method)
                 _exposed.add(name)
+    _exposed_by_us.update(taken)
+
+
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.partition(".")[0] in ("pnacq", "builtins")
+
+
+def _methods(kind: type) -> dict[str, Callable[..., Any]]:
+    members = inspect.getmembers(kind, inspect.isfunction)
+    return {
+        name: each
+        for name, each in members
+        if not name.startswith("__") and name not in ("_asdict", "_replace")
+    }
 
 
 def _expose_method(name: str, example: Callable[..., Any]) -> None:

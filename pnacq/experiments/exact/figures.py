@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pnacq.arrays import Floats
 from pnacq.errors import InputError
 from pnacq.experiments.design import Design
 from pnacq.experiments.exact import searches
@@ -51,6 +52,8 @@ def approximation(design: Design) -> str | None:
         steady = scenario.but(frequency_offset=None)
         if steady.impaired or design.kind.evidence == "visit":
             return "the impairments"
+    if design.cells == 1 and design.kind.evidence == "visit":
+        return "a single cell, whose coherent sum never starts afresh"
     if design.correlators > 1:
         return "the bank of correlators"
     if design.sidelobe_rise > 1:
@@ -93,58 +96,56 @@ class Analysis:
             outcomes = [searches.serial(self.design, case, rules) for case in self.cases]
         return Outcome(*map(float, np.mean(outcomes, axis=0)))
 
-    def without_signal(self, passes: int | None) -> Outcome:
+    def without_signal(self, passes: int, penalty: float | None = None) -> Outcome:
         """Up to the last pass or, to within one visit, the deadline."""
         design, deadline = self.design, self.given.deadline or math.inf
+        rounds = design.kind.search == "shortlist"
 
         def outcome(count: float) -> Outcome:
-            if design.kind.search == "shortlist":
-                return searches.shortlist(design, 0.0, Rules(count))
-            return searches.serial_without_signal(design, self.empty, count)
+            if rounds:
+                return searches.shortlist(design, 0.0, Rules(count, penalty))
+            return searches.serial_without_signal(design, self.empty, Rules(count, penalty))
 
-        rounds = design.kind.search == "shortlist"
-        limit = math.inf if passes is None else passes if rounds else design.patience(passes)
-        return outcome(min(limit, deadline / outcome(1).time_s))
+        return outcome(min(passes if rounds else design.patience(passes), deadline / outcome(1).time_s))
 
-    def passes_for(self, miss: float) -> int:
-        """The fewest passes that leave a signal unfound with no more than this chance."""
+    @cached_property
+    def _passed_over(self) -> tuple[Floats, Floats]:
+        """The chance that one pass misses the signal, by case and cell, and the cells' weights."""
         design = self.design
-        if design.kind.search == "shortlist":
-            chances = []
-            for strength in design.scenario.strengths:
-                alpha, pd = wrong_answer(design, strength)[0], searches.shortlist_detection(design, strength)
-                found = one_pass(
-                    design.cells, design.parameters["capacity"], alpha[0], pd[0], alpha[1], pd[1]
-                )
-                chances.append(1 - found.p_correct)
-            leave, weights = np.array(chances), design.prior[design.scan_order]
-        else:
+        if design.kind.search != "shortlist":
             leave = np.array([case.true.leave[0] for case in self.cases])
-            weights = design.prior if leave.shape[1] > 1 else np.ones(1)
+            return leave, design.prior if leave.shape[1] > 1 else np.ones(1)
+        chances = []
+        for strength in design.scenario.strengths:
+            alpha, pd = wrong_answer(design, strength)[0], searches.shortlist_detection(design, strength)
+            found = one_pass(design.cells, design.parameters["capacity"], alpha[0], pd[0], alpha[1], pd[1])
+            chances.append(1 - found.p_correct)
+        return np.array(chances), design.prior[design.scan_order]
+
+    def miss(self, passes: int) -> float:
+        """At most the chance that a signal is still unfound after so many passes."""
+        leave, weights = self._passed_over
+        return float(np.mean(leave**passes @ weights))
+
+    def passes(self, success: float) -> int:
+        """The design's own, or the fewest whose misses take no more than half of 1 - `success`."""
+        if "passes" in self.design.parameters:
+            return int(self.design.parameters["passes"])
         low, high = 0, MAX_PASSES
         while high - low > 1:
             middle = min((low + high) // 2, 2 * low + 4)
-            low, high = (low, middle) if np.mean(leave**middle @ weights) <= miss else (middle, high)
+            low, high = (low, middle) if self.miss(middle) <= (1 - success) / 2 else (middle, high)
         return high
 
-    def passes(self, success: float) -> int | None:
-        """The design's own or, if nothing else ends a search without a signal, enough for `success`."""
-        if "passes" in self.design.parameters:
-            return int(self.design.parameters["passes"])
-        needed = self.given.p_present < 1 and self.given.deadline is None
-        return self.passes_for((1 - success) / 2) if needed else None
-
     def risk(self, success: float) -> float:
-        """What must not exceed 1 - `success`, with a signal and, if there may be none, without.
+        """What false locks must keep under 1 - `success`, with a signal and, if there may be none, without.
 
         Where the search may give up, half of that allowance is kept for missing the signal.
         """
         p_wrong = self.with_signal(Rules()).p_wrong
         if self.given.p_present == 1:
             return p_wrong
-        passes = self.passes(success)
-        shared = p_wrong if passes is None else min(2 * p_wrong, (1 + p_wrong) / 2)
-        return max(shared, self.without_signal(passes).p_wrong)
+        return max(min(2 * p_wrong, (1 + p_wrong) / 2), self.without_signal(self.passes(success)).p_wrong)
 
     def cost(self, success: float) -> float:
         """The mean time, quickly: as if neither a deadline nor a last pass cut off a signal."""
@@ -152,7 +153,10 @@ class Analysis:
         time = self.with_signal(Rules(penalty=self.given.penalty)).time_s
         if present == 1:
             return time
-        return present * time + (1 - present) * self.without_signal(self.passes(success)).time_s
+        return (
+            present * time
+            + (1 - present) * self.without_signal(self.passes(success), self.given.penalty).time_s
+        )
 
     def figures(self) -> Figures:
         design, given = self.design, self.given
@@ -167,7 +171,11 @@ class Analysis:
             if given.penalty is not None:
                 raise NoExactFigures("a penalty when the signal may be absent")
             rounds = design.kind.search == "shortlist"
-            absent = self.without_signal(passes) if rounds else searches.serial(design, self.empty, rules)
+            absent = (
+                self.without_signal(passes or MAX_PASSES)
+                if rounds
+                else searches.serial(design, self.empty, rules)
+            )
             shares = given.p_present, 1 - given.p_present
             mixed = Outcome(*map(float, np.average([mixed, absent], axis=0, weights=shares)))
             p_correct = mixed.p_right + (0 if late else shares[1] * (1 - absent.p_wrong))

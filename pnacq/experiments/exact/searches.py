@@ -148,31 +148,31 @@ def no_llr(design: Design) -> np.ndarray:
     )
 
 
-def serial_without_signal(design: Design, empty: Case, visits: float) -> Outcome:
+def serial_without_signal(design: Design, empty: Case, rules: Rules) -> Outcome:
     """Every visit is to an empty cell."""
-    accept = float(np.mean(empty.wrong.accept[0]))
-    p_wrong = first_yes.false_lock(accept, visits)
-    made = p_wrong / accept if accept else visits
+    accept, bank = float(np.mean(empty.wrong.accept[0])), design.correlators
+    p_wrong = first_yes.false_lock(accept, rules.visits) if rules.penalty is None else 0.0
+    made = p_wrong / accept if p_wrong else rules.visits
     air = made * float(np.mean(empty.wrong.seconds))
-    switches = design.scenario.options.switch_time * max(made / design.correlators - 1, 0)
-    return Outcome(
-        0.0, p_wrong, made * float(np.mean(empty.wrong.dwells)) / design.correlators, air, air + switches
+    waits = (
+        design.scenario.options.switch_time * max(made / bank - 1, 0) + (rules.penalty or 0) * accept * made
     )
+    return Outcome(0.0, p_wrong, made * float(np.mean(empty.wrong.dwells)) / bank, air, air + waits)
 
 
 def shortlist(design: Design, strength: float, rules: Rules) -> Outcome:
     """Rounds without end. With a strength of 0 there is no signal, and `rules.visits` counts rounds."""
     capacity, (alpha, alpha2) = design.parameters["capacity"], wrong_answer(design, strength)[0]
     pd, pd2 = shortlist_detection(design, strength)
+    stops = alpha2 if rules.penalty is None else 0.0
     if strength:
-        stops = alpha2 if rules.penalty is None else 0.0
         found = shortlist_figures(design.true_prior[design.scan_order], capacity, alpha, pd, stops, pd2)
         p_right, p_wrong, scans, checks = found[:4]
     else:
-        each = [float(np.mean(field)) for field in one_pass(design.cells, capacity, alpha, pd, alpha2, pd2)]
+        each = [float(np.mean(field)) for field in one_pass(design.cells, capacity, alpha, pd, stops, stops)]
         lock = each[0] + each[1]
         p_right, p_wrong = 0.0, first_yes.false_lock(lock, rules.visits)
-        scans, checks = (count * p_wrong / lock for count in each[2:4])
+        scans, checks = (count * (p_wrong / lock if lock else rules.visits) for count in each[2:4])
     penalties = (rules.penalty or 0.0) * alpha2 * (checks - p_right / pd2)
     switches = found.mean_switches if strength else scans + checks - 1
     bank = design.correlators

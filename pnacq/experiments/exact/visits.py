@@ -85,7 +85,7 @@ def wrong_answer(design: Design, strength: float) -> Floats:
         size, chance = design.sidelobes.law(design.samples(stage.d), stage.looks)
         d = stage.d * strength * math.sqrt(scenario.efficiency) * size
         columns.append(detector.detection(d, threshold[:, None], stage.looks) @ chance)
-    return np.minimum(np.column_stack(columns), 1 - 1e-9)
+    return np.column_stack(columns).clip(max=1 - 1e-9)
 
 
 def wrong_visit(design: Design, strength: float) -> Visit:

@@ -24,10 +24,14 @@ def plot_lock_chance(
         times = np.append(0, tally.longest[used] * tick_seconds(each.design))
         chance = np.append(0, np.cumsum(tally.locked[used]) / max(tally.present, 1))
         ax.plot(times, chance, drawstyle="steps-post", label=literal(name), **series(index))
-    if deadline := measured[0].design.scenario.options.deadline:
+    # Show the times by which 99 % of the locks have come, and the deadline if it is near them.
+    ticks = [each.tally.lock_ticks(0.99 * each.p_lock) if each.tally.right else 0 for each in measured]
+    end = max(count * tick_seconds(each.design) for count, each in zip(ticks, measured, strict=True))
+    deadline = measured[0].design.scenario.options.deadline
+    if deadline and (deadline < 2 * end or not end):
         ax.axvline(deadline, color="grey", linewidth=1, label="deadline")
-    slowest = [each.time_quantiles_s["0.99"] for each in measured]
-    ax.set_xlim(0, 1.05 * min(max(slowest), deadline or np.inf, ax.get_xlim()[1]))
+        end = deadline
+    ax.set_xlim(0, 1.05 * end or 1)
     ax.set_ylim(0, 1.02)
     return label(
         ax, "time (s)", "chance of a right lock by then", title or scenario_line(measured[0].design.scenario)

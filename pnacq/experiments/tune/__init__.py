@@ -22,10 +22,10 @@ from pnacq.experiments.tune.confirm import (
     GLANCING,
     Tuned,
     confirmed,
+    errs_too_often,
     exact_or_none,
     measured,
     on_samples,
-    too_many_false,
 )
 from pnacq.experiments.tune.goal import Goal
 from pnacq.experiments.tune.ranking import Ranking
@@ -113,14 +113,14 @@ def _ranked(designs: list[Tuned], goal: Goal) -> list[Tuned]:
     def rank(each: Tuned) -> tuple[float, ...]:
         if each.meets_goal:
             return 0, each.mean_time_s
-        return 1, too_many_false(each.measured, goal) * each.p_wrong, -each.p_lock, each.mean_time_s
+        return 1, errs_too_often(each.measured, goal) * (1 - each.p_correct), -each.p_lock, each.mean_time_s
 
     best, *others = sorted(designs, key=rank)
     if best.design.scenario.options.code and best.waveform is None:
         # The winner is worth a longer wait at the waveform level than the others.
         waveform = on_samples(best.design, goal)
         best = replace(
-            best, waveform=waveform, meets_goal=best.meets_goal and not too_many_false(waveform, goal)
+            best, waveform=waveform, meets_goal=best.meets_goal and not errs_too_often(waveform, goal)
         )
     return sorted([best, *others], key=rank)
 

@@ -45,7 +45,9 @@ def _cost(scored: Scored) -> float:
 def _scored(design: Design, goal: Goal) -> Scored:
     try:
         design = goal.strict_enough(design, PRECISION)
-        cost = Analysis(design).cost(goal.success)
+        # Any design that meets the goal beats any that does not.
+        shortfall = goal.shortfall(design)
+        cost = Analysis(design).cost(goal.success) if shortfall == 1 else 1e30 * shortfall
     except (InputError, NoExactFigures):
         return math.inf, design
     return cost if cost > 0 else math.inf, design
@@ -73,7 +75,13 @@ def _descend(start: Scored, free: list[Knob], goal: Goal) -> Scored:
         return math.log(scored[0]) if scored[0] < math.inf else 1e3 - float(turns[0])
 
     if free:
-        simplex = np.vstack([np.zeros(len(free)), np.eye(len(free))])
+        # Start where the goal is met, if longer dwells can do that: far from there the errors level off.
+        origin = np.zeros(len(free))
+        for _ in range(12):
+            if log_cost(origin) < math.log(1e29):
+                break
+            origin += [knob.names[0] in ("d", "d2", "d3") for knob in free]
+        simplex = origin * (best[0] < 1e29) + np.vstack([np.zeros(len(free)), np.eye(len(free))])
         flat = 2e-3 if approximation(start[1]) or strictness == "upper" else 2e-4
         limits = {"initial_simplex": simplex, "xatol": 300 * flat, "fatol": flat, "maxfev": 60 * len(free)}
         optimize.minimize(log_cost, simplex[0], method="Nelder-Mead", options=limits)

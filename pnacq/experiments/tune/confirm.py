@@ -1,7 +1,6 @@
 """A tuned design's figures, from random numbers that had no part in choosing it."""
 
-import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pnacq.errors import InputError
@@ -14,6 +13,7 @@ from pnacq.experiments.output.result import NOT_IN_JSON
 from pnacq.experiments.predict import Prediction, prediction_or_none
 from pnacq.experiments.scenario import Scenario
 from pnacq.experiments.tune.goal import CONFIRM, Effort, Goal
+from pnacq.experiments.tune.strictness import false_lock_counts
 from pnacq.experiments.workload import FEWEST_TRIALS, workload
 
 # Where there are exact figures the simulation is only a check, and gives the percentiles.
@@ -82,7 +82,7 @@ def confirmed(
     return Tuned(
         design.policy,
         design.parameters,
-        safe and p_lock >= (goal.p_lock or 0) and not any(too_many_false(m, goal) for m in (seen, waveform)),
+        safe and p_lock >= (goal.p_lock or 0) and not any(errs_too_often(m, goal) for m in (seen, waveform)),
         figures.p_correct,
         p_wrong,
         basis,
@@ -110,18 +110,17 @@ def on_samples(design: Design, goal: Goal, limit_s: float = MAX_WAVEFORM_S) -> M
     return measured(design, goal, goal.trials(design, ON_SAMPLES, "waveform"), "waveform")
 
 
-def too_many_false(seen: Measurement | None, goal: Goal) -> bool:
+def errs_too_often(seen: Measurement | None, goal: Goal) -> bool:
+    """With a signal, giving up is an error as a false lock is. Being late is a matter apart."""
     if seen is None:
         return False
-    tally = seen.tally
-    with_signal = tally.wrong - tally.wrong_without_signal, tally.present
-    counts = with_signal, (tally.wrong_without_signal, tally.trials - tally.present)
+    (wrong, present), without_signal = false_lock_counts(seen.tally)
+    counts = (wrong + seen.tally.missed + seen.tally.endless, present), without_signal
     return any(binomial_interval(hits, among, FALSE_BLAME)[0] > 1 - goal.success for hits, among in counts)
 
 
 def _weaker(design: Design, goal: Goal) -> Weaker | None:
-    scenario = design.scenario
-    design = design.but(scenario.but(true_cn0=10 * math.log10(scenario.true_cn0_hz) - WEAKER_DB))
+    design = design.but(replace(design.scenario, loss_db=WEAKER_DB))
     try:
         slow = workload(design, "statistic").seconds("compiled") * FEWEST_TRIALS > MAX_WAVEFORM_S
         figures = exact_or_none(design) or (

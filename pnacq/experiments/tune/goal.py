@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pnacq.experiments.catalogue import Parameters
 from pnacq.experiments.design import Design
 from pnacq.experiments.engine.assemble import tick_seconds
-from pnacq.experiments.exact.figures import obstacle
+from pnacq.experiments.exact.figures import Analysis, obstacle
 from pnacq.experiments.solve import meeting
 from pnacq.experiments.tally import Tally
 from pnacq.experiments.trials import Job, run
@@ -37,6 +37,16 @@ class Goal(NamedTuple):
 
     def strict_enough(self, design: Design, precision: float = 0.0) -> Design:
         return meeting(design, self.success, precision) if self.constrained(design) else design
+
+    def shortfall(self, design: Design) -> float:
+        """By what factor the parameters that the user fixed make a design err too often; 1 if they do not."""
+        fixes_strictness = design.kind.strictness in self.fixed and design.scenario.options.penalty is None
+        if obstacle(design) or not (fixes_strictness or "passes" in self.fixed):
+            return 1.0
+        analysis = Analysis(design)
+        risk = analysis.risk(self.success) if fixes_strictness else 0.0
+        miss = analysis.miss(self.fixed["passes"]) if "passes" in self.fixed else 0.0
+        return max(max(risk, 2 * miss) / (1 - self.success), 1.0)
 
     def trials(self, design: Design, effort: Effort, level: str = "statistic") -> int:
         return affordable_trials(Job(design, level, "compiled", self.seed).work, "compiled", *effort)

@@ -8,7 +8,7 @@ import numpy as np
 
 from pnacq.experiments.catalogue import RANGES, Parameters
 from pnacq.experiments.design import Design
-from pnacq.experiments.solve import coherence_seconds, loosened, looseness_of
+from pnacq.experiments.solve import coherence_seconds, loosened, looseness_of, loosest
 
 TAILS = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5)
 
@@ -63,7 +63,7 @@ def turned(design: Design, knob: Knob, turns: float, *, whole: bool = True) -> D
     """Without `whole`, looks may be fractions, which keeps a calculated cost smooth."""
     factor = knob.step ** min(max(turns, -100), 100)
     if knob.names == (design.kind.strictness,):
-        return loosened(design, min(max(looseness_of(design) * factor, 1e-300), 0.5))
+        return loosened(design, min(max(looseness_of(design) * factor, 1e-300), loosest(design)))
     changes = {}
     for name in knob.names:
         low, high, counted = RANGES[name.rstrip("23")]

@@ -32,11 +32,12 @@ class Ranking(Result):
     def report(self) -> RenderableType:
         best = self.designs[0]
         times, risks = [], []
+        may_not_lock = bool(self.p_lock) or best.design.scenario.options.p_present < 1
         for name, each in self.named:
             interval = each.mean_time_s_ci
             margin = f"{(interval[1] - interval[0]) / 2 / each.mean_time_s:.1%}" if interval else "exact"
             row = [name, each.mean_energy, _short(each.mean_time_s), margin, _short(each.time_99_s)]
-            times.append([*row, _short(each.speed_up, 3), *([f"{each.p_lock:.3f}"] if self.p_lock else [])])
+            times.append([*row, _short(each.speed_up, 3), *([f"{each.p_lock:.4f}"] if may_not_lock else [])])
             counts = [m and f"{m.tally.wrong}/{m.trials}" for m in (each.measured, each.waveform)]
             weaker = each.weaker and [
                 f"{each.weaker.mean_time_s / each.mean_time_s:.1f}×",
@@ -51,7 +52,7 @@ class Ranking(Result):
             "±",
             "99 %, s",
             "speed-up",
-            *(["p_lock"] if self.p_lock else []),
+            *(["p_lock"] if may_not_lock else []),
         ]
         on_samples = ["on samples"] if best.design.scenario.options.code else []
         risk_columns = ["policy", "p_wrong", "basis", "count", *on_samples, "-3 dB: time", "p_correct"]

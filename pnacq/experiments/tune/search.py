@@ -9,9 +9,10 @@ from pnacq.experiments.exact.figures import approximation, obstacle
 from pnacq.experiments.scenario import Scenario
 from pnacq.experiments.solve import draft, fastest_d, find_policy, with_passes
 from pnacq.experiments.tune.by_calculation import fastest_calculated
-from pnacq.experiments.tune.by_simulation import calibrated, counted, fastest_simulated
+from pnacq.experiments.tune.by_simulation import fastest_simulated
 from pnacq.experiments.tune.goal import CALIBRATE, Effort, Goal
 from pnacq.experiments.tune.knobs import starting_point
+from pnacq.experiments.tune.strictness import calibrated, counted, patient
 
 # Past this many timings the best parameters hardly change, so they are sought on a smaller copy.
 SEARCHED_TIMINGS = 2048
@@ -24,6 +25,7 @@ def tuned(scenario: Scenario, policy: str, goal: Goal) -> Design:
     fixed = {name: value for name, value in goal.fixed.items() if name in (*kind.start, kind.strictness)}
     design = draft(scenario, policy, fixed, goal.success, False)
     # Each cell's own alpha or beta leaves no threshold, or no d, to choose.
+    fixed = {name: design.parameters[name] for name in fixed}
     by_cell = {"alpha": scenario.cell_alpha, "d": scenario.cell_beta}
     goal = goal._replace(fixed=fixed | {name: None for name, values in by_cell.items() if values is not None})
     design = starting_point(design, goal.fixed)
@@ -75,7 +77,7 @@ def _finished(small: Design, full: Design, goal: Goal) -> Design:
         and not approximation(design)
     ):
         design = design.but(d=fastest_d(design, goal.success))  # to the digit, as sweep gives it
-    return with_passes(counted(calibrated(design, goal), goal), goal.success)
+    return counted(patient(with_passes(calibrated(design, goal), goal.success), goal), goal)
 
 
 def _smaller(design: Design, goal: Goal) -> tuple[Design, Goal]:
