@@ -1,7 +1,7 @@
 """A design: a policy with all its parameters set, in a scenario."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -39,12 +39,13 @@ class Design:
     sampled: bool  # dwells are whole numbers of samples
     own: type | None = None  # a user's policy class
     perfect: tuple[str, ...] = ()  # which of alpha and beta are 0, and stand here as the least float
+    success: float | None = None  # for which its strictness was set, if it was
 
     def but(self, scenario: Scenario | None = None, **changes: object) -> "Design":
         """The same policy with other parameters, or in another scenario. None removes a parameter."""
         scenario = scenario or self.scenario
         parameters = in_force(scenario, self.parameters | changes, self.sampled)
-        return Design(scenario, self.policy, self.kind, parameters, self.sampled, self.own, self.perfect)
+        return replace(self, scenario=scenario, parameters=parameters)
 
     @cached_property
     def stages(self) -> tuple[Stage, ...]:
@@ -198,7 +199,7 @@ class Design:
         if given.cells_per_chip and self.kind.strictness != "upper":
             timing = losses.timing(given.cells_per_chip, distance)
         else:
-            timing = (1 - abs(given.timing_offset or 0.0)) ** 2
+            timing = (1 - abs(distance - abs(given.timing_offset or 0.0))) ** 2
         return stage.d * math.sqrt(self.steady_share(seconds) * tuning * timing)
 
     @property

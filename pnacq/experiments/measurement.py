@@ -91,8 +91,25 @@ class Measurement(Result):
             *([text(self.title, "bold")] if self.title else []),
             design_report(self.design),
             table(title, ["", "measured", "95 % interval"], rows),
-            footer([f"Counted: {counted}."], self.files),
+            footer([f"Counted: {counted}.", *self._shortfall()], self.files),
         )
+
+    def _shortfall(self) -> list[str]:
+        success, scenario = self.design.success, self.design.scenario
+        errors = self.tally.wrong + self.tally.missed
+        if success is None or binomial_interval(errors, self.trials, 1e-3)[0] <= 1 - success:
+            return []
+        if scenario.assumed is not scenario:
+            cause = "the design is for another scenario"
+        elif scenario.cells_per_chip == 1 and scenario.timing_offset != 0:
+            cause = (
+                "at one cell a chip, a signal between two cells looks alike in both; use --cells-per-chip 2"
+            )
+        elif scenario.options.code is None and not scenario.impaired and self.design.correlators == 1:
+            cause = "wrong cells hold sidelobes; name the code with --code"
+        else:
+            cause = "its settings come from a simpler model than this one; tune sets them by counting"
+        return [f"This design misses success = {success:.12g}: {cause}."]
 
     def csv_row(self) -> dict[str, object]:
         row: dict[str, object] = {"policy": self.policy, **self.parameters}

@@ -17,6 +17,8 @@ from pnacq.experiments.scenario import Scenario, new_scenario
 from pnacq.hw.simulated.transmitter import PHASES
 from pnacq.search.first_yes_design import alpha_for_success, best_d
 
+FEWEST_CHIPS = 16
+
 
 def design_from(options: DesignOptions, sampled: bool = False, scenario: Scenario | None = None) -> Design:
     """The design that the options ask for. With `sampled`, or a named code, dwells are whole samples."""
@@ -53,6 +55,13 @@ def draft(scenario: Scenario, policy: str | type, given: Parameters, success: fl
     start = kind.start | {"d": kind.start["d"] or 6.0}
     for key in start.keys() & {"d", "d2", "d3"}:
         start[key] /= math.sqrt(scenario.efficiency)
+        if (
+            sampled
+            and kind.phase == "dwell"
+            and (loudness := 2 * scenario.cn0_hz / scenario.options.chip_rate) > 1
+        ):
+            # Sidelobes are then the noise, and only the number of chips tells one cell from another.
+            start[key] = max(start[key] * math.sqrt(1 + loudness), math.sqrt(FEWEST_CHIPS * loudness))
     # A count that is given takes the other of its pair along.
     for low, high, gap in (("m", "n", 0), ("b", "a", 1)):
         if low in start and kind.search == "serial":
@@ -76,7 +85,8 @@ def solve(scenario: Scenario, policy: str | type, given: Parameters, success: fl
         if "alpha" in given:
             raise InputError(TWO_OF_THREE)
         design = design.but(d=fastest_d(design, success, keep_strictness=settled))
-    return with_passes(design if settled else meeting(design, success), success).but(scenario)
+    design = design if settled else replace(meeting(design, success), success=success)
+    return with_passes(design, success).but(scenario)
 
 
 def find_policy(policy: str | type) -> tuple[str, Kind, type | None]:

@@ -70,6 +70,11 @@ def workload(design: Design, level: str) -> Workload:
         )
         sample_s = compared * COMPARE_S * bank
     correlations = dwells * bank * design.stages[0].looks * (IMPAIRED_FACTOR if scenario.impaired else 1)
+    if scenario.impaired and level == "statistic":
+        # Near the signal, a channel that changes is followed through each look in slices.
+        rate = max(given.bit_rate, math.pi * given.linewidth, 1 / (given.fading or math.inf))
+        near = min(2 * scenario.cells_per_chip / scenario.timings, 1)
+        correlations *= 1 + near * min(64 * rate * design.stages[0].seconds, 512) / 2
     if design.kind.bayesian:
         # Each correlation updates the cell's neighbours too, for each strength that the signal may have.
         correlations *= scenario.cells_per_chip * (2 if len(scenario.assumed.strengths) > 1 else 1)
@@ -100,7 +105,11 @@ def affordable_trials(work: Workload, engine: str, seconds: float, most: int) ->
 def refuse_if_endless(work: Workload, engine: str, trials: int, limit_s: float = MAX_RUN_S) -> None:
     each = work.seconds(engine)
     if each > MAX_TRIAL_S or each * trials > limit_s:
-        advice = "raise d" if each > MAX_TRIAL_S else "ask for a number of trials that you can wait for"
+        advice = (
+            "raise d or cells-per-chip, or lower success"
+            if each > MAX_TRIAL_S
+            else "ask for a number of trials that you can wait for"
+        )
         raise InputError(
             f"this simulation would take about {duration(each * trials)}: {trials} trials "
             f"of {work.dwells:.2g} dwells each; {advice}"

@@ -128,6 +128,14 @@ def test_a_peaked_prior_meets_the_sidelobes_of_nearby_timings():
     assert pnacq.simulate(**options, trials=200_000).p_wrong_ci[1] < 0.0016
 
 
+@pytest.mark.parametrize("name", ["bayes-soft", "sprt", "double-dwell", "bayes-visit"])
+def test_default_dwells_still_find_a_very_strong_signal(name):
+    measured = pnacq.simulate(
+        policy=name, code="gps:3", cells=32, cn0=65, engine="simpy", trials=30, deadline=0.01
+    )
+    assert measured.tally.right >= 29
+
+
 def test_sidelobes_add_false_locks_unless_the_code_is_named():
     options = {"cells": 30, "cn0": 55, "d": 4.5, "success": 0.9, "level": "waveform", "trials": 20_000}
     assert pnacq.simulate(**options).p_wrong_ci[0] > 0.15

@@ -103,6 +103,22 @@ def test_the_doppler_bins_follow_the_coherent_time():
     assert (short.cells, long.cells) == (150, 300)
 
 
+def test_a_fixed_offset_shares_evidence_too():
+    measured = pnacq.simulate(policy="bayes-soft", cells=16, timing_offset=0.4, success=0.99, trials=5000)
+    assert measured.p_wrong_ci[0] < 0.01
+
+
+def test_a_design_that_misses_its_success_says_why():
+    assert "--cells-per-chip 2" in str(
+        pnacq.simulate(policy="bayes-soft", cells=16, cells_per_chip=1, trials=3000)
+    )
+
+
+def test_a_shortlist_allows_for_the_neighbours():
+    measured = pnacq.simulate(policy="shortlist", cells=32, cells_per_chip=2, success=0.99, trials=5000)
+    assert measured.p_wrong_ci[0] < 0.01
+
+
 def test_sharing_evidence_among_neighbours_keeps_the_level():
     measured = pnacq.simulate(policy="bayes-soft", cells=40, cells_per_chip=2, success=0.99, trials=20_000)
     assert measured.p_wrong_ci[1] < 0.01

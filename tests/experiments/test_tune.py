@@ -100,8 +100,14 @@ def test_penalties_are_charged_when_there_is_no_signal():
     scenario = {"policy": "single-dwell", "cells": 30, "penalty": 0.05, "p_present": 0.3}
     best = pnacq.tune(**scenario).designs[0]
     for factor in (0.1, 10):
-        other = pnacq.simulate(**scenario, set=best.parameters | {"alpha": best.parameters["alpha"] * factor})
+        # Each gets the passes that it needs to miss as rarely.
+        other = pnacq.simulate(**scenario, d=best.parameters["d"], alpha=best.parameters["alpha"] * factor)
         assert best.mean_time_s < other.mean_time_s_ci[1]
+
+
+def test_a_shortlist_of_one_wins_when_every_dwell_is_long():
+    best = pnacq.tune(policy="shortlist", cells=128, min_dwell=0.003, trials=100).designs[0]
+    assert best.mean_time_s == pytest.approx(0.003 * (129 / 2 + 1), rel=0.01)
 
 
 def test_a_weaker_signal_shifts_a_whole_range():

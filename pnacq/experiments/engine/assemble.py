@@ -100,7 +100,10 @@ def _detector(design: Design, width: int) -> Detector:
     strengths, scale = scenario.assumed.strengths, design.sidelobe_rise**-0.5
 
     def at(strength: float) -> Detector:
-        if not (design.kind.search == "bayes" and scenario.options.cells_per_chip):
+        if not (
+            design.kind.search == "bayes"
+            and (scenario.options.cells_per_chip or scenario.options.timing_offset)
+        ):
             return _evidence(design, Hypothesis(strength * scale, 0))
         near = (Hypothesis(strength * scale, distance) for distance in range(scenario.cells_per_chip + 1))
         chips = scenario.timings / scenario.cells_per_chip

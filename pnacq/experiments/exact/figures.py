@@ -92,6 +92,15 @@ class Analysis:
             outcomes = [
                 searches.shortlist(self.design, each, rules) for each in self.design.scenario.strengths
             ]
+            if self.design.scenario.impaired:
+                # The list meets the signal's neighbours in the same order as a double dwell does.
+                stray = float(np.mean([case.stray for case in self.cases]))
+                outcomes = [
+                    each._replace(
+                        p_right=each.p_right * (1 - stray), p_wrong=each.p_wrong + each.p_right * stray
+                    )
+                    for each in outcomes
+                ]
         else:
             outcomes = [searches.serial(self.design, case, rules) for case in self.cases]
         return Outcome(*map(float, np.mean(outcomes, axis=0)))

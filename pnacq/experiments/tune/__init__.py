@@ -45,12 +45,9 @@ def tune(config: Config = None, **given: Any) -> Ranking:
 
     designs, notes, floor = [], [], None
     with progress("Tuning", len(policies) + with_floor + 1) as advance:
-        first_yes_s = _first_yes_seconds(scenario, goal)
         for policy in policies:
             try:
-                designs.append(
-                    confirmed(tuned(scenario, policy, goal), scenario, goal, options.trials, first_yes_s)
-                )
+                designs.append(confirmed(tuned(scenario, policy, goal), scenario, goal, options.trials))
             except InputError as reason:
                 notes.append(f"{policy} is left out: {reason}.")
             advance(1)
@@ -59,10 +56,13 @@ def tune(config: Config = None, **given: Any) -> Ranking:
         if with_floor:
             known = scenario.but(phase="known")
             with suppress(InputError):
-                floor = confirmed(tuned(known, FLOOR, goal), known, goal, options.trials, first_yes_s)
+                floor = confirmed(tuned(known, FLOOR, goal), known, goal, options.trials)
                 notes.append(f"({FLOOR}) needs the carrier's phase, so it is only a floor for the others.")
             advance(1)
-        designs = _ranked(designs, goal)
+        smith = next((each.mean_time_s for each in designs if each.policy == "first-yes"), None)
+        smith = smith or _first_yes_seconds(scenario, goal)
+        designs = _ranked([replace(each, speed_up=smith / each.mean_time_s) for each in designs], goal)
+        floor = floor and replace(floor, speed_up=smith / floor.mean_time_s)
         ranking = Ranking(
             designs, floor, options.success, goal.p_lock, None, None, [], notes, files, options.title
         )
@@ -103,7 +103,7 @@ def _policies(options: TuneOptions, scenario: Scenario) -> tuple[list[str], bool
 
 def _first_yes_seconds(scenario: Scenario, goal: Goal) -> float:
     try:
-        design = tuned(scenario, "first-yes", goal._replace(fixed={})).but(scenario)
+        design = tuned(scenario, "first-yes", goal._replace(fixed={}), calculated_only=True).but(scenario)
         return (exact_or_none(design) or measured(design, goal, goal.trials(design, GLANCING))).mean_time_s
     except InputError:
         return math.nan

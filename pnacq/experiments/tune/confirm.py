@@ -60,9 +60,7 @@ def exact_or_none(design: Design) -> Prediction | None:
     return None if exact is None or exact.approximation else exact
 
 
-def confirmed(
-    design: Design, scenario: Scenario, goal: Goal, trials: int | None, first_yes_s: float
-) -> Tuned:
+def confirmed(design: Design, scenario: Scenario, goal: Goal, trials: int | None) -> Tuned:
     design = design.but(scenario)
     exact = exact_or_none(design)
     seen = measured(design, goal, trials or goal.trials(design, CHECKING if exact else CONFIRMING))
@@ -91,7 +89,7 @@ def confirmed(
         figures.mean_time_s,
         None if exact else seen.mean_time_s_ci,
         seen.time_quantiles_s["0.99"],
-        first_yes_s / figures.mean_time_s,
+        math.nan,  # known once all are tuned
         _weaker(design, goal),
         seen,
         waveform,

@@ -77,7 +77,9 @@ def choices(design: Design, fixed: Collection[str]) -> list[Parameters]:
     given = design.parameters
     if "capacity" in given and "capacity" not in fixed:
         sizes = np.unique(np.geomspace(1, design.cells, 25).round())[::-1]
-        return [{"capacity": int(size)} for size in sizes]
+        # A list of one pays only with a scan that hardly ever says yes falsely.
+        lone: list[Parameters] = [] if "alpha" in fixed else [{"capacity": 1, "alpha": 1e-3 / design.cells}]
+        return [*({"capacity": int(size)} for size in sizes), *lone]
     if "order" not in given or (design.scenario.flat and given["order"] != "expanding"):
         return []
     tails = [given["tail"]] if "tail" in fixed else TAILS

@@ -19,7 +19,7 @@ SEARCHED_TIMINGS = 2048
 CHECKING = Effort(0.7, 6000)
 
 
-def tuned(scenario: Scenario, policy: str, goal: Goal) -> Design:
+def tuned(scenario: Scenario, policy: str, goal: Goal, *, calculated_only: bool = False) -> Design:
     """The design of least mean time that meets the goal or, if none does, the one that comes nearest."""
     scenario, kind = scenario.assumed, find_policy(policy)[1]
     fixed = {name: value for name, value in goal.fixed.items() if name in (*kind.start, kind.strictness)}
@@ -35,6 +35,8 @@ def tuned(scenario: Scenario, policy: str, goal: Goal) -> Design:
     small, shrunk = _smaller(design, goal)
     if not obstacle(small):
         small = fastest_calculated(small, shrunk)
+        if calculated_only:
+            return with_passes(goal.strict_enough(small.but(scenario)), goal.success)
     # The calculation treats a bank, and a signal whose strength is random, only roughly.
     given = scenario.options
     if (

@@ -52,7 +52,7 @@ class ImpairedStatistic(NamedTuple):
     def slice_channel(self, start: float, seconds: float, rng: np.random.Generator) -> int:
         """Cut the look into slices so short that the channel is steady in each."""
         motion = self.channel.motion
-        rate = max(motion.bit_rate, motion.fade_rate, 2 * math.pi * motion.linewidth_hz, abs(motion.drift))
+        rate = max(motion.bit_rate, motion.fade_rate, math.pi * motion.linewidth_hz, abs(motion.drift))
         slices = min(1 + int(64 * rate * seconds), MAX_SLICES)
         for part in range(slices):
             self.gains[part] = self.channel.gain_at(start + (part + 0.5) * seconds / slices, rng)
