@@ -1,5 +1,6 @@
 """A tuned design's figures, from random numbers that had no part in choosing it."""
 
+import math
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
