@@ -90,7 +90,7 @@ def test_a_point_that_is_not_allowed_is_reported(cli):
         ("cells = {from = 1, to = 30, factor = 1}", "does not lead"),
         ("cn0 = {from = 0, to = 1, step = 1e-200}", "100000 points"),
         ("cn0 = {from = 0, to = 99, step = 0.1}\ncells = {from = 1, to = 999, step = 1}", "990009 points"),
-        ("cells = [10, 1e9]", "16777216"),
+        ("cells = [10, 1e15]", "less than or equal to"),
         ("cnO = [1, 2]", "unknown key"),
         ('policy = ["tong", "sprtt"]', "did you mean 'sprt'"),
         ('policy = ["tong", "sprt"]\nset = {lowr = [-1]}', "did you mean 'lower'"),
