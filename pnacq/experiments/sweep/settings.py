@@ -11,7 +11,8 @@ from pnacq.experiments.options.base import suggestion
 from pnacq.experiments.options.design import DWELL_NAMES
 from pnacq.experiments.options.grid import MAX_POINTS, SET, axes_of
 from pnacq.experiments.options.sweep import SweepOptions
-from pnacq.experiments.solve import checked, find_policy
+from pnacq.experiments.parameters import checked
+from pnacq.experiments.solve import find_policy
 
 # A point of the grid: for each axis, the place of its value. A policy is on no axis of another's parameter.
 Place = dict[str, int]
