@@ -30,7 +30,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (RunError, OSError) as error:
         return _fail(error, 1)
     except KeyboardInterrupt as stop:
-        return _fail(f"interrupted. {stop}", 1)
+        status = _fail(f"interrupted. {stop}", 1)
+        if argv is None:
+            os._exit(status)  # an orderly exit would wait for a thread that is still compiling
+        return status
     except Exception as error:
         return _fail(f"{type(error).__name__}: {error}", 1)
     return 0
@@ -76,5 +79,5 @@ def _handler(name: str) -> Callable[..., None]:
 
 def _fail(cause: object, status: int) -> int:
     line = " ".join("".join(c if c.isprintable() else " " for c in str(cause)).split())
-    print(f"pnacq: {line}", file=sys.stderr)
+    print(f"pnacq: {line}", file=sys.stderr, flush=True)
     return status

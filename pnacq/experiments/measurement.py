@@ -15,6 +15,7 @@ from pnacq.experiments.engine.assemble import tick_seconds
 from pnacq.experiments.exact.figures import Analysis, approximation, obstacle
 from pnacq.experiments.exact.searches import NoExactFigures, Rules
 from pnacq.experiments.intervals import Interval, binomial_interval
+from pnacq.experiments.options.base import FORMAT_VERSION
 from pnacq.experiments.output.result import NOT_IN_JSON, Result, footer, shown, table, text
 from pnacq.experiments.predict import QUANTILES, Prediction
 from pnacq.experiments.tally import Tally
@@ -113,12 +114,19 @@ class Measurement(Result):
 
     def csv_row(self) -> dict[str, object]:
         row: dict[str, object] = {"policy": self.policy, **self.parameters}
+        if "level" in row:  # that column is statistic or waveform, so a Bayesian policy's gets another name
+            row["stop_level"] = row.pop("level")
         for name, value in self.to_json().items():
             if name.endswith("_ci") and isinstance(value, list):
                 row |= {f"{name[:-3]}_low": value[0], f"{name[:-3]}_high": value[1]}
             elif not isinstance(value, dict | list) and not name.endswith("_ci"):
                 row[name] = value
-        return row | {f"time_{level}_s": time for level, time in self.time_quantiles_s.items()} | self.counts
+        return (
+            row
+            | {f"time_{level}_s": time for level, time in self.time_quantiles_s.items()}
+            | self.counts
+            | {"format_version": FORMAT_VERSION}
+        )
 
 
 def measurement(design: Design, tally: Tally, engine: str, level: str) -> Measurement:

@@ -9,7 +9,7 @@ from pnacq.experiments.design import Design
 from pnacq.experiments.exact.figures import Analysis
 from pnacq.experiments.exact.searches import NoExactFigures, Rules
 from pnacq.experiments.measurement import Measurement, measurement, model_is_right
-from pnacq.experiments.options.base import FORMAT_VERSION, Config
+from pnacq.experiments.options.base import Config
 from pnacq.experiments.options.simulate import PrecisionOptions, SimulateOptions
 from pnacq.experiments.output.folder import write_csv
 from pnacq.experiments.output.progress import progress
@@ -42,7 +42,7 @@ def simulate(config: Config = None, **given: Any) -> Measurement:
         from pnacq.experiments.figures.times import plot_lock_chance
         from pnacq.experiments.output.figure import save
 
-        files.append(write_csv(options.out / "simulate.csv", [csv_row(measured)]))
+        files.append(write_csv(options.out / "simulate.csv", [measured.csv_row()]))
         files.append(save(plot_lock_chance([measured], title=options.title), options.out / "lock-time.png"))
     return replace(measured, title=options.title, files=files)
 
@@ -56,12 +56,6 @@ def trials_of(
     expected = expected_trials(trials, options.precision)
     refuse_if_endless(work, engine, expected, *([] if asked else [MAX_UNASKED_S]))
     return trials
-
-
-def csv_row(measured: Measurement) -> dict[str, object]:
-    # The column `level` is statistic or waveform, so a Bayesian policy's own gets another name.
-    stop = {"stop_level": measured.parameters["level"]} if "level" in measured.parameters else {}
-    return measured.csv_row() | stop | {"format_version": FORMAT_VERSION}
 
 
 def too_rare_to_count(design: Design, level: str, trials: int) -> bool:

@@ -41,6 +41,11 @@ def test_sweep_says_when_sidelobes_spoil_the_theory(cli):
     assert "chance" not in cli(*words, "--cn0", 55, "--code", "mseq:10").out
 
 
+def test_the_fastest_point_of_a_sweep_meets_success():
+    assert pnacq.sweep(alpha=0.01, trials=0).minimum is None
+    assert pnacq.sweep(beta=0.1, trials=0).minimum.p_correct >= 0.999
+
+
 def test_trace_is_the_first_trial_of_simulate(cli):
     traced = cli("trace", "--policy", "bayes-soft", "--seed", 4, "--json").json
     measured = pnacq.simulate(policy="bayes-soft", seed=4, trials=1)
@@ -102,11 +107,13 @@ def test_a_title_stays_text(cli):
         ("simulate --users 3", "gold"),
         ("tune --p-lock 0.9", "deadline"),
         ("tune --set lowr=-1", "did you mean 'lower'"),
+        ("predict grid.toml", "pnacq sweep"),
         ("sweep --celss 3", "--cells"),
     ],
 )
 def test_bad_input_gets_one_line_and_leaves_nothing(cli, words, cause):
     Path("negative.txt").write_text("1\n-2\n3\n")
+    Path("grid.toml").write_text("cn0 = [40, 45]")
     Path("typo.toml").write_text("cels = 3")
     status, out, err = cli(*words.split())
     assert (status, out, err.count("\n")) == (2, "", 1)

@@ -3,12 +3,13 @@
 import builtins
 from collections.abc import Mapping
 from importlib import import_module
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator
 
 from pnacq.experiments.catalogue import POLICIES
 from pnacq.experiments.options.base import Config, Count, option
+from pnacq.experiments.options.grid import refuse_grid
 from pnacq.experiments.options.scenario import ScenarioOptions, Word
 
 DWELL_NAMES = ("d", "dwell", "snr_db")
@@ -49,6 +50,11 @@ class GoalOptions(ScenarioOptions):
         modules = {name: import_module(f"pnacq.experiments.options.{name}") for name in SHARED_CONFIG}
         models = [getattr(module, f"{name.title()}Options") for name, module in modules.items()]
         return {key for model in models for key in model.model_fields} - cls.model_fields.keys()
+
+    @classmethod
+    def check(cls, values: Mapping[str, Any]) -> Self:
+        refuse_grid(cls, values)
+        return super().check(values)
 
     @classmethod
     def merge(cls, config: Config, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,11 +1,9 @@
-from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
 from pnacq.experiments.options.base import OutputOptions
 from pnacq.experiments.options.design import DesignOptions, Engine, Level, RunOptions, run_option
-from pnacq.experiments.options.grid import refuse_grid
 
 
 def _share(value: Any) -> float:
@@ -30,8 +28,3 @@ class PrecisionOptions(RunOptions):
 class SimulateOptions(PrecisionOptions, DesignOptions, OutputOptions):
     engine: Engine = run_option("compiled", "compiled or simpy. One seed gives both the same trials.")
     level: Level = run_option("statistic", "statistic draws each z; waveform makes and despreads samples.")
-
-    @classmethod
-    def check(cls, values: Mapping[str, Any]) -> Self:
-        refuse_grid(cls, values)
-        return super().check(values)

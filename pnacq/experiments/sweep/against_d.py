@@ -64,7 +64,18 @@ def sweep_of(
 ) -> Sweep:
     """The result, with the exact curve. It is saved in `options.out`."""
     exact, scenario = [point.exact for point in points if point.exact], points[0].design.scenario
-    minimum = (best and prediction_or_none(best)) or min(exact, key=lambda p: p.mean_time_s, default=None)
+    # With a fixed threshold the quickest points may be those that lock falsely, so those are passed over.
+    found = best and prediction_or_none(best)
+    sound = [each for each in exact if each.p_wrong <= 1.001 * (1 - options.success) or found]
+    minimum = min(
+        [found, *sound] if found else sound,
+        key=lambda p: p.mean_time_s * (1 - 1e-9 * (p is found)),
+        default=None,
+    )
+    if exact and not minimum:
+        notes = [*notes, f"With this threshold no point meets success = {options.success:g}."]
+    elif minimum and not found and minimum.d in (min(p.d for p in exact), max(p.d for p in exact)):
+        notes = [*notes, "The fastest point is at an end of the sweep: one beyond it may be faster."]
     curve = _curve(options, scenario, [p for p in (*exact, minimum) if p])
     result = Sweep(points, minimum, notes, files, curve, options.title)
     if options.out:

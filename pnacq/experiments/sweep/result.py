@@ -13,7 +13,6 @@ from pnacq.experiments.measurement import Measurement
 from pnacq.experiments.options.base import FORMAT_VERSION
 from pnacq.experiments.output.result import NOT_IN_JSON, Result, footer, shown, table, text
 from pnacq.experiments.predict import Prediction
-from pnacq.experiments.simulate import csv_row
 
 FALSE_NOTE_CHANCE = 1e-3
 
@@ -84,8 +83,9 @@ def _fastest(best: Prediction) -> RenderableType:
     line = f"Fastest at d = {best.d:.4f}: T·L = {shown(best.mean_energy)}, {shown(best.mean_time_s)} s."
     if best.policy != "first-yes" or best.looks > 1 or best.losses_db or best.design.bins > 1:
         return Group(text(line, "bold"), design_report(best.design))
-    setting = f"Dwell {shown(best.dwell_s)} s, alpha {shown(best.alpha)}, threshold {shown(best.threshold)}"
-    return Group(text(line, "bold"), text(f"{setting} times the mean noise energy."))
+    dwell = f"Dwell {shown(best.dwell_s)} s ({best.dwell_samples} samples), SNR {best.snr_db:.2f} dB"
+    threshold = f"threshold {shown(best.threshold)} times the mean noise energy"
+    return Group(text(line, "bold"), text(f"{dwell}, alpha {shown(best.alpha)},\n{threshold}."))
 
 
 def no_lock(measured: Measurement) -> int:
@@ -112,5 +112,5 @@ def point_rows(exact: Prediction | None, measured: list[Measurement]) -> list[di
         scalars = {k: v for k, v in exact.to_json().items() if not isinstance(v, dict | list | None)}
         rows.append({"d": exact.d, "source": "exact", **exact.parameters, **scalars})
     for each in measured:
-        rows.append({"d": 0, "source": "measured", **vars(stage_figures(each.design)[0]), **csv_row(each)})
+        rows.append({"d": 0, "source": "measured", **vars(stage_figures(each.design)[0]), **each.csv_row()})
     return [row | {"format_version": FORMAT_VERSION} for row in rows]
