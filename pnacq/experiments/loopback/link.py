@@ -1,7 +1,8 @@
 """From options to the link, and to the scenario that a search through it meets."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from pnacq.dsp.codes import code_from_name
 from pnacq.errors import InputError
@@ -16,6 +17,9 @@ from pnacq.hw.audio.link import PRESETS, Link
 CHIP_RATES_HZ = 2000, 24_000
 CODE_CHIPS = 7, 2**20
 MAX_TRIAL_S, MAX_RUN_S = 600, 7 * 86400
+# Live, each dwell is a step of Python. A coherent sum loses little by longer steps while d stays near 1,
+# so by default its dwells are lengthened to this many seconds, but not beyond this d.
+EASY_DWELL_S, EASY_D = 1 / 3000, 1.2
 
 
 class Plan(NamedTuple):
@@ -32,11 +36,28 @@ class Plan(NamedTuple):
         return self.scenario.but(**{"cn0" if self.options.true_cn0 is None else "true_cn0": cn0_dbhz})
 
 
+def with_new_preset(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """What to add to `given` so that its preset replaces a CONFIG's, which is saved spelt out."""
+    old, new = (PRESETS.get(str(each.get("preset")).strip().lower()) for each in (stored, given))
+    if old is None or new is None:
+        return {}
+    was, now = _spelt_out(old), _spelt_out(new)
+    return {name: now[name] for name in was if stored.get(name) == was[name] and given.get(name) is None}
+
+
+def _spelt_out(link: Link) -> dict[str, Any]:
+    return {
+        "code": link.code,
+        "cn0": link.cn0_dbhz,
+        "chip_rate": link.chip_rate_hz,
+        "carrier": link.carrier_hz,
+    }
+
+
 def plan_link(options: LoopbackOptions, cells_per_chip: int | None = None) -> Plan:
     name = options.preset or ("room" if options.response else "cable")
     preset = PRESETS[name]
-    usual = {"preset": name, "cn0": preset.cn0_dbhz, "chip_rate": preset.chip_rate_hz}
-    usual |= {"carrier": preset.carrier_hz, "doppler": 0.0}
+    usual = _spelt_out(preset) | {"preset": name, "doppler": 0.0, "code": None}  # The cells decide the code.
     options = options.model_copy(update={key: usual[key] for key in usual if getattr(options, key) is None})
     if not CHIP_RATES_HZ[0] <= options.chip_rate <= CHIP_RATES_HZ[1]:
         raise InputError(
@@ -64,8 +85,12 @@ def plan_link(options: LoopbackOptions, cells_per_chip: int | None = None) -> Pl
 
 def asked_designs(options: LoopbackOptions, scenario: Scenario) -> list[Design]:
     """One for each d that is named, or else the policy's usual one."""
-    named = [design_at(options, scenario, d) for d in asked_ds(options, scenario)]
-    return named or [design_at(options, scenario, None)]
+    if named := asked_ds(options, scenario):
+        return [design_at(options, scenario, d) for d in named]
+    usual, easy = design_at(options, scenario, None), min(scenario.assumed.d_of(EASY_DWELL_S), EASY_D)
+    sums = usual.kind.evidence in ("visit", "held")  # With the phase known, such steps would cost 16 %.
+    free = sums and not (usual.own or "d" in options.set or options.listen)
+    return [design_at(options, scenario, easy) if free and usual.stages[0].d < easy else usual]
 
 
 def mean_seconds(design: Design) -> float:

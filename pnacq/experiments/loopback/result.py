@@ -105,13 +105,15 @@ class Calibrated:
     response: tuple[Floats, Floats] = field(metadata=NOT_IN_JSON, repr=False)
 
     def link_line(self) -> str:
+        heard = self.measured_cn0_dbhz  # NaN if no trial had a signal.
+        in_trials = "" if math.isnan(heard) else f" and {heard:.2f} in the trials"
         return (
             f"Through {self.card} at {self.sample_rate_hz} Hz: delay {self.latency_s * 1e3:.2f} ms "
             f"({self.latency_s * self.sample_rate_hz:.1f} samples), drift {self.drift_ppm:z.1f} ppm, "
             f"{self.glitches} glitch{'es' * (self.glitches != 1)}.\n"
             f"The strongest path has a gain of {self.gain_db:z.1f} dB and {self.strongest_path_share:.0%} of "
             f"the power. The input's own noise is {self.noise_dbfs:.0f} dBFS.\n"
-            f"C/N0 {self.cn0_dbhz:.2f} dB-Hz by calibration and {self.measured_cn0_dbhz:.2f} in the trials. "
+            f"C/N0 {self.cn0_dbhz:.2f} dB-Hz by calibration{in_trials}. "
             f"It all took {self.audio_s:.1f} s of sound."
         )
 

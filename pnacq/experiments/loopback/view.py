@@ -93,7 +93,8 @@ class _Throttle:
         design, tally, tick = run.design, run.tally, tick_seconds(run.design)
         if id(run) not in self.exact:
             exact = prediction_or_none(design)
-            self.exact[id(run)] = f" (exact {exact.mean_time_s:.3f} s)" if exact else ""
+            name = "calculated" if exact and exact.approximation else "exact"
+            self.exact[id(run)] = f" ({name} {exact.mean_time_s:.3f} s)" if exact else ""
         cell = verdict if verdict >= 0 else int(rig.cells[0])
         doing = f"locked on cell {cell}" if verdict >= 0 else f"cell {cell}"
         heading = (

@@ -9,7 +9,7 @@ from pnacq.errors import InputError
 from pnacq.experiments.options.base import Count, OneOrMore, option
 from pnacq.experiments.options.card import card_option, flag
 from pnacq.experiments.options.design import design_option, run_option
-from pnacq.experiments.options.sweep import SweepOptions
+from pnacq.experiments.options.sweep import STUDY_OPTIONS, SweepOptions
 
 # Options of the simulator that a sound card has no use for, and values of them that ask for nothing.
 IDLE = {
@@ -35,7 +35,9 @@ if TYPE_CHECKING:
     _Base = SweepOptions
 else:
     # As class variables they keep their defaults, but are no longer options.
-    _gone = {name: SweepOptions.model_fields[name].default for name in (*IDLE, *HOW_TO_SIMULATE)}
+    _gone = {
+        name: SweepOptions.model_fields[name].default for name in (*IDLE, *STUDY_OPTIONS, *HOW_TO_SIMULATE)
+    }
     _gone["level"] = "audio"
     _names = {"__module__": __name__, "__annotations__": dict.fromkeys(_gone, ClassVar[Any])}
     _Base = type("_Base", (SweepOptions,), _names | _gone)
@@ -97,7 +99,10 @@ class LoopbackOptions(_Base):
                     f"{flag(name)} is for the simulator, not a sound card: `pnacq loopback --simulate` has "
                     "--drift, --response and --interference"
                 )
-        return super().check({name: value for name, value in values.items() if name not in IDLE})
+        for name in filter(values.get, STUDY_OPTIONS):
+            raise InputError(f"{flag(name)} is for simulations, not a sound card")
+        unused = {*IDLE, *STUDY_OPTIONS}
+        return super().check({name: value for name, value in values.items() if name not in unused})
 
     @model_validator(mode="after")
     def _go_together(self) -> Self:

@@ -12,6 +12,8 @@ from scipy import stats
 import pnacq
 from pnacq.experiments.catalogue import POLICIES
 from pnacq.experiments.loopback import Stopped
+from pnacq.experiments.loopback.link import asked_designs, plan_link
+from pnacq.experiments.options.loopback import LoopbackOptions
 from pnacq.hw.audio.card import HEARD
 from pnacq.hw.audio.model import ModelledCard
 
@@ -72,6 +74,42 @@ def test_bayes_visit_takes_a_third_of_first_yes_time():
     assert 3 * result.mean_time_s_ci[1] < pnacq.predict(code="mseq:5", chip_rate=12000, cn0=33).mean_time_s
 
 
+@pytest.mark.parametrize(
+    ("options", "chips"),
+    [
+        ({}, 4),
+        ({"cn0": 39}, 1),
+        ({"cn0": 20}, 15),
+        ({"d": 0.5}, 1),
+        ({"set": {"d": 0.5}}, 1),
+        ({"policy": "bayes-known", "phase": "known"}, 1),
+    ],
+    ids=["lengthened", "d stays near 1", "long already", "--d", "--set", "known phase"],
+)
+def test_only_a_default_dwell_is_lengthened(options, chips):
+    plan = plan_link(LoopbackOptions.check({"policy": "bayes-visit", **options}))
+    (design,) = asked_designs(plan.options, plan.scenario)
+    assert design.stages[0].seconds * 12000 == pytest.approx(chips)
+
+
+def test_a_preset_replaces_that_of_a_saved_config(tmp_path, unrendered):
+    pnacq.loopback(simulate=True, trials=1, cn0=30, policy="bayes-soft", out=tmp_path)
+    room = pnacq.loopback(tmp_path / "config.toml", preset="room").design.scenario.options
+    assert (room.code, room.chip_rate, room.cn0) == ("mseq:13", 8000, 30)
+
+
+def test_the_options_of_studies_are_not_offered(cli):
+    offered = cli("loopback", "--help").out
+    assert "--trials" in offered
+    assert not any(flag in offered for flag in ("--precision", "--resume", "--scheduler", "--retune"))
+    with pytest.raises(pnacq.InputError, match="--p-lock is for simulations"):
+        pnacq.loopback(simulate=True, p_lock=0.9)
+
+
+def test_with_no_signal_at_all_no_cn0_is_claimed():
+    assert "33.00 dB-Hz by calibration. " in pnacq.loopback(simulate=True, p_present=0, trials=1).link_line()
+
+
 def test_trials_without_a_signal_end_without_a_lock():
     result = pnacq.loopback(simulate=True, p_present=0.5, trials=12)
     assert min(result.counts["right"], result.counts["rightly_absent"]) >= 2
@@ -84,7 +122,7 @@ def test_switches_and_penalties_pass_in_sound():
     assert result.audio_s == pytest.approx(8 * result.mean_time_s + 1.5, abs=0.3)
 
 
-def test_a_lock_on_an_echo_is_counted_apart(tmp_path):
+def test_a_lock_on_an_echo_is_counted_apart(tmp_path, unrendered):
     response = np.zeros(100)
     response[[0, 30]] = 0.9, 1  # five chips apart
     room = sound_file(tmp_path / "room.wav", response)
@@ -122,7 +160,7 @@ def test_bursts_of_noise_are_named_as_the_cause(tmp_path):
     assert "Likely cause: the noise is not steady" in str(result)
 
 
-def test_dropouts_discard_their_trials(tmp_path):
+def test_dropouts_discard_their_trials(tmp_path, unrendered):
     result = pnacq.loopback(simulate=True, dropouts=0.25, trials=40, out=tmp_path)
     assert result.glitches >= result.discarded_trials >= 2
     assert sum(row["outcome"] == "discarded" for row in rows_of(tmp_path)) == result.discarded_trials
@@ -180,7 +218,7 @@ def test_repeated_d_is_a_sweep_and_its_config_repeats_it(cli, tmp_path):
     assert pnacq.loopback(tmp_path / "a/config.toml").to_json()["points"] == first["points"]
 
 
-def test_sweep_and_trace_take_the_card(tmp_path):
+def test_sweep_and_trace_take_the_card(tmp_path, unrendered):
     swept = pnacq.sweep(level="audio", simulate=True, trials=3, out=tmp_path)
     assert {each.level for point in swept.points for each in point.measured} == {"audio"}
     assert swept.points[0].d < swept.minimum.d < swept.points[-1].d

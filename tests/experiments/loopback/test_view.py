@@ -1,5 +1,6 @@
 import numpy as np
 
+import pnacq
 from pnacq.experiments.figures.loopback import SearchPlot
 from pnacq.experiments.loopback.view import Moment, terminal_picture
 
@@ -26,7 +27,7 @@ def test_the_plot_shows_the_same():
     assert (plot.here.get_xdata()[0], plot.truth.get_xdata()[0]) == (1, 2)
 
 
-def test_a_terminal_gets_the_live_view_and_the_same_result(cli, monkeypatch):
+def test_a_terminal_gets_the_live_view_and_the_same_result(cli, monkeypatch, unrendered):
     words = "loopback", "--simulate", "--trials", 3, "--json"
     piped = cli(*words)
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
@@ -36,3 +37,11 @@ def test_a_terminal_gets_the_live_view_and_the_same_result(cli, monkeypatch):
     assert piped.err == ""
     assert f"Mean time {piped.json['mean_time_s']:.3f} s (exact 0.156 s); 3 of 3 right" in watched.err
     assert watched.json | {"files": []} == piped.json | {"files": []}
+
+
+def test_the_live_view_calls_no_approximation_exact(monkeypatch, capsys):
+    for name, value in {"TTY_COMPATIBLE": "1", "FORCE_COLOR": "1", "TERM": "xterm"}.items():
+        monkeypatch.setenv(name, value)
+    result = pnacq.loopback(simulate=True, policy="double-dwell", trials=1)
+    assert result.exact.approximation
+    assert f"(calculated {result.exact.mean_time_s:.3f} s)" in capsys.readouterr().err

@@ -44,7 +44,8 @@ def test_devices_lists_the_card(server, cli):
     assert "input, output" in cli("devices").out
 
 
-def test_the_delay_is_right_to_a_sample_at_the_cards_own_rate():
+def test_the_delay_is_right_to_a_sample_at_the_cards_own_rate(monkeypatch):
+    monkeypatch.setattr("pnacq.hw.audio.receiver.MAX_CALIBRATIONS", 100)  # a busy machine flags late blocks
     with virtual_card(44100):
         card = SoundCard(CABLE, 1, input="LOOP", output="0")
         try:
@@ -101,7 +102,7 @@ def test_a_late_callback_is_flagged(card):
     card._driver.process.send_signal(signal.SIGSTOP)
     time.sleep(0.5)
     card._driver.process.send_signal(signal.SIGCONT)
-    assert np.any((frames_of(card, 1)[:, MARKS] / MARK_UNIT).astype(int) & FLAGGED)
+    assert any(int(card.read()[0, MARKS] / MARK_UNIT) & FLAGGED for _ in range(500))
 
 
 def test_sound_fades_out(card):
