@@ -24,6 +24,7 @@ _WEIGHT = re.compile(
 )
 _CELL = re.compile(r"^(cell|bin|index)([ _-]?(number|no\.?|nr|id|index|#))?$", re.IGNORECASE)
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|#+$)")  # but not a spreadsheet's #N/A or #DIV/0!
+_END_COMMENT = re.compile(rf"(?<=[\d%]) +{_COMMENT.pattern}.*")
 _SPOILT = re.compile(
     r"[^a-z]*([olx][.,]?)?\d[^a-z]*[a-z]?[^a-z]*|[-+]?inf|n/?a|nan|null|none|#\S+|[-?–]+", re.I
 )
@@ -33,7 +34,7 @@ _TOTAL = re.compile(r"\W*(total|sum)\b", re.IGNORECASE)
 def read_prior(path: str | Path, *, normalise: bool = True) -> Floats:
     """The file's weights as probabilities, in order of cell number if it has such a column."""
     try:
-        weights = _weights(_lines(Path(path)))
+        weights = _weights(_lines(Path(path)), may_have_total=normalise)
         return normalised(weights) if normalise else weights
     except RowError as error:
         raise InputError(f"{path}, {error}") from None
@@ -54,7 +55,7 @@ def _lines(path: Path) -> Column:
         raise InputError("this is not UTF-8 text: save it as CSV UTF-8")
     if text.count("\n") > MAX_ROWS + _HEAD_ROWS:
         raise InputError(f"a prior file has at most {MAX_ROWS} rows")
-    lines = text.split("\n")
+    lines = (_END_COMMENT.sub("", text) if "#" in text else text).split("\n")
     # A lone "" is how programs write a missing value in a file of one column.
     rows = [row for row, line in enumerate(lines, 1) if line.strip(' \t,;|"\xa0') or line == '""']
     if "#" in text:
@@ -62,7 +63,7 @@ def _lines(path: Path) -> Column:
     return Column([lines[row - 1] for row in rows], rows)
 
 
-def _weights(lines: Column) -> Floats:
+def _weights(lines: Column, *, may_have_total: bool) -> Floats:
     start = _first_data_row(lines)
     end = len(lines.texts) - bool(len(lines.texts) > start + 1 and _TOTAL.match(lines.texts[-1]))
     data = Column(lines.texts[start:end], lines.rows[start:end])
@@ -81,9 +82,17 @@ def _weights(lines: Column) -> Floats:
         raise weights.error(int(np.argmax(values < 0)), "is negative: a weight is 0 or more")
     if cells is not None:
         return values[_cell_order(cells)]
-    if values.size > 2 and values[-1] in (1, 100) and abs(values[:-1].sum() / values[-1] - 1) < 1e-6:
+    if may_have_total and _may_end_in_total(values):
         raise weights.error(-1, "may be the total of the rows above: delete it, or number the cells")
     return values
+
+
+def _may_end_in_total(values: Floats) -> bool:
+    above, last = values[:-1].sum(), values[-1]
+    if last in (1, 100):
+        return values.size > 2 and bool(abs(above / last - 1) < 0.05)  # the shares above may be rounded
+    # A last weight of a half, or of 50 %, is the sum of the others in any case.
+    return values.size > 3 and last not in (0, 0.5, 50) and bool(abs(above / last - 1) < 1e-6)
 
 
 def _first_data_row(lines: Column) -> int:
@@ -101,19 +110,22 @@ def _first_data_row(lines: Column) -> int:
     if start is None:
         raise InputError("no weights found: the file should have one number a row")
     above = [line.strip(' \t,;"') for line in lines.texts[max(start - 2, 0) : start]]
-    if above and not _WEIGHT.match(above[-1]) and not re.search(r"[,;\t|]|^[(\[].*[)\]]$", above[-1]):
-        words = above[-1].split()
-        below_header = len(above) == 2 and _WEIGHT.match(above[0])
-        spoilt = (
-            not words or _SPOILT.fullmatch(above[-1]) or (len(words) == 2 and any(map(NUMBER.match, words)))
-        )
-        if below_header or spoilt:
-            raise lines.error(
-                start - 1, "is neither a number nor a header: if a title, put 'weight' below it"
-            )
+    if above and _may_be_a_weight(above[-1], below_header=len(above) == 2 and bool(_WEIGHT.match(above[0]))):
+        raise lines.error(start - 1, "is neither a number nor a header: if a title, put 'weight' below it")
     if above and _CELL.match(above[-1]):
         raise lines.error(start - 1, "heads cell numbers, but no column is headed 'weight'")
     return start
+
+
+def _may_be_a_weight(line: str, *, below_header: bool) -> bool:
+    """One with a slip in it, or with a remark after it."""
+    if NUMBER.match(line):
+        return True
+    if _WEIGHT.match(line) or re.search(r"[,;\t|]|^[(\[].*[)\]]$", line):
+        return False
+    words = line.split()
+    one_word_and_a_number = len(words) == 2 and any(map(NUMBER.match, words))
+    return below_header or not words or bool(_SPOILT.fullmatch(line)) or one_word_and_a_number
 
 
 def _delimiter(data: Column, header: str) -> str:
@@ -127,7 +139,11 @@ def _delimiter(data: Column, header: str) -> str:
     if "," not in sample:
         return "\n"
     names = [name.strip() for name in _fields(header, ",")]
-    if any(map(_CELL.match, names)) or (len(names) == 2 and _WEIGHT.search(names[1])):
+    if (
+        data.texts[0].startswith('"')
+        or any(map(_CELL.match, names))
+        or (len(names) == 2 and _WEIGHT.search(names[1]))
+    ):
         return ","
     if not all(re.fullmatch(r" *-?\d+(,\d+)?(e[-+]?\d+)? ?%? *", row, re.I) for row in sample.split("\n")):
         return ","

@@ -44,6 +44,9 @@ def read(tmp_path_factory):
         'cell,count\n1,"4,000,000"\n2,"1,000,000"\n3,0\n4,"3,000,000"\n',
         "1;2.000,0\n2;500,0\n3;0\n4;1.500,0\n",
         "cell;count\n1;2 000\n2;500\n3;0\n4;1\xa0500\n",
+        "0.5  # the likeliest cell\n0.125\n0 # blocked\n0.375\n",
+        '"0","4"\n"1","1"\n"2","0"\n"3","3"\n',
+        '"","x"\n"1",4\n"2",1\n"3",0\n"4",3\n',
         "name,weight\nA,4\nB,1\nC,0\nD,3\n",
     ],
 )
@@ -83,6 +86,10 @@ def test_ordinary_files_give_the_same_prior(read, text):
         ("cell,count,percent\n1,3,75\n2,1,25\n", "which column"),
         ("0.2,0.3,0.5\n", "one weight a row"),
         ("0.2\n0.3\n0.5\n1\n", "row 4: .* total"),
+        ("33.3%\n33.3%\n33.3%\n100%\n", "row 4: .* total"),
+        ("30\n50\n40\n\n120\n", "row 5: .* total"),
+        ("0.5 (the likeliest cell)\n0.3\n0.2\n", "row 1: .* neither"),
+        ("0.5 or so, at the peak\n0.3\n0.2\n", "row 1: .* neither"),
         ("0\n0\n", "all zero"),
         ("weight\n", "no weights"),
         ("", "no weights"),
@@ -93,6 +100,15 @@ def test_ordinary_files_give_the_same_prior(read, text):
 def test_what_is_wrong_or_ambiguous_is_named(read, text, cause):
     with pytest.raises(InputError, match=cause):
         read(text)
+
+
+def test_a_last_half_is_no_total(read):
+    assert read("0.125\n0.125\n0.25\n0.5\n").tolist() == [0.125, 0.125, 0.25, 0.5]
+
+
+def test_chances_of_single_cells_have_no_total(tmp_path):
+    (tmp_path / "beta.csv").write_text("0.1\n0.1\n0.1\n0.3\n")
+    assert read_prior(tmp_path / "beta.csv", normalise=False).tolist() == [0.1, 0.1, 0.1, 0.3]
 
 
 @given(
