@@ -33,6 +33,7 @@ ONE_WAY = {"level": "statistic", "engine": "compiled"}
         ({"echo": [[], ["1:-3"]]}, {"echo": [[], ["1:-3"]]}),
         ({"cn0": {"from": 0.3, "to": -0.1, "step": -0.1}}, {"cn0": [0.3, 0.2, 0.1, 0, -0.1]}),
         ({"alpha": {"from": 1e-6, "to": 1e-4, "factor": 10}}, {"alpha": [1e-6, 1e-5, 1e-4]}),
+        ({"cells": {"from": 10, "to": 40, "factor": 2**0.5}}, {"cells": [10, 14, 20, 28, 40]}),
         ({"set": {"m": {"from": 2, "to": 5, "step": 2}, "n": 6}}, {"set.m": [2, 4]}),
     ],
 )
@@ -188,3 +189,30 @@ def test_points_share_their_prior_and_keep_no_tables():
 
     held(1)
     assert held(12) < 4 * 8 * 2**15  # the prior, and less than three more arrays of its size
+
+
+def test_an_exact_grid_shows_that_a_quick_point_locks_falsely():
+    grid = pnacq.sweep(alpha=[1e-2, 1e-6], d=4, trials=0)
+    assert f"{grid.points[0].exact.p_correct:.3f}"[:4] in str(grid).partition("p_correct")[2]
+
+
+@pytest.mark.parametrize("given", [{"retune": True}, {"deadline": 1}])
+def test_a_p_lock_that_would_do_nothing_is_refused(given):
+    with pytest.raises(InputError, match="--retune and a --deadline"):
+        pnacq.sweep(cn0=[40, 45], p_lock=0.9, trials=0, **given)
+
+
+def test_precision_waits_for_the_false_locks_that_a_penalty_makes_dear():
+    # One search in 100,000 locks falsely, and these make up a quarter of the mean time.
+    given = {"cells": 10, "d": 6, "success": 0.99999, "penalty": 100}
+    measured = pnacq.simulate(**given, precision="20%")
+    # If none came in so many trials, their share of the mean is under the precision, at 95 %.
+    assert 3 / measured.trials * 100 <= 0.2 * measured.mean_time_s
+
+
+def test_all_ticks_of_a_log_axis_are_written_alike():
+    ax = plot_grid(pnacq.sweep(cells=10, d=5, cn0=[35, 45], trials=0))
+    ax.figure.canvas.draw()
+    labels = [each.get_text() for each in ax.get_yticklabels(which="both") if each.get_text()]
+    assert len(labels) > 3
+    assert all("10^" in each for each in labels)

@@ -297,3 +297,13 @@ def test_a_cluster_that_loses_a_worker_gives_the_same(cluster, long_study, monke
 def test_without_the_option_there_is_no_dask():
     script = "import pnacq, sys; pnacq.sweep(cells=[3], trials=0); sys.exit('distributed' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(("trials", "fewer"), [(200, 50), (10_000, 50), (10_000, 9_999)])
+def test_asking_for_fewer_trials_loses_none(tmp_path, trials, fewer):
+    first = pnacq.sweep(**SMALL, trials=trials, out=tmp_path / "study")
+    assert numbers(pnacq.sweep(resume=tmp_path / "study", trials=fewer, title="Kept")) == numbers(first)
+    with pytest.raises(InputError, match="would drop the measurements"):
+        pnacq.sweep(resume=tmp_path / "study", trials=0)
+    again = pnacq.sweep(resume=tmp_path / "study")
+    assert (numbers(again), again.title) == (numbers(first), "Kept")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogFormatter, NullLocator
+from matplotlib.ticker import LogFormatterSciNotation, NullLocator
 
 from pnacq.errors import InputError
 from pnacq.experiments.figures.times import plot_lock_chance
@@ -105,7 +105,7 @@ def _plot(grid: Grid, curves: Curves, against: str, ax: Axes | None) -> Axes:
     if high > 8 * max(low, 0):
         ax.set_yscale("log")
         if high < 100 * low:
-            ax.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1.5, 0.5)))
+            ax.yaxis.set_minor_formatter(LogFormatterSciNotation(minor_thresholds=(1.5, 0.5)))
     if not numeric:
         ax.set_xticks(range(len(values)), [literal(shown(each)) for each in values], rotation=30, ha="right")
         ax.set_xlim(-0.5, len(values) - 0.5)

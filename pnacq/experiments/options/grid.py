@@ -11,6 +11,7 @@ MAX_POINTS = 100_000
 WEIGHTS = ("prior", "true_prior", "cell_alpha", "cell_beta")
 # These say how a study is run, and so have one value.
 NO_AXIS = ("set", "trials", "precision", "workers", "scheduler", "retune", "resume", "out", "title")
+COUNTS = ("cells", "correlators", "looks", "users")  # a range by a factor rounds these
 SET = "set."  # begins the name of an axis that is a policy's parameter
 RANGE_FORMS = "a range is {from = 30, to = 45, step = 5} or {from = 16, to = 1024, factor = 2}"
 
@@ -89,6 +90,7 @@ def _range(name: str, given: Mapping[Any, Any]) -> list[float]:
             value = round(first + index * stride, 13 - math.floor(math.log10(max(abs(first), abs(stride)))))
         else:
             value = float(f"{math.exp(math.log(first) + index * math.log(stride)):.12g}")
+            value = float(round(value)) if name in COUNTS else value
         values.append(int(value) if value.is_integer() else value)
     return values
 

@@ -44,10 +44,12 @@ class SweepOptions(CardOptions, PrecisionOptions, ThresholdOptions, OutputOption
         [], "For d: seconds in one look.", max_length=10_000
     )
     snr_db: Annotated[list[Decibels], OneOrMore] = design_option(
-        [], "For d: 10 log10(d^2 / 2).", max_length=10_000
+        [], "For d: 10 log10(d^2 / 2), in dB.", max_length=10_000
     )
-    engine: Engine | None = run_option(None, "compiled or simpy. Default: both.")
-    level: LevelOrAudio | None = run_option(None, "statistic, waveform or audio. Default: the first two.")
+    engine: Engine | None = run_option(None, "compiled or simpy. Default: both; in a grid, compiled.")
+    level: LevelOrAudio | None = run_option(
+        None, "statistic, waveform or audio. Default: the first two; in a grid, statistic."
+    )
 
     resume: Path | None = _study(None, "A sweep's folder: go on with it, or add trials to it.")
     scheduler: Annotated[str, AfterValidator(_address)] | None = _study(

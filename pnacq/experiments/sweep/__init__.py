@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pnacq.errors import InputError
 from pnacq.experiments.options.base import Config
 from pnacq.experiments.sweep.against_d import asked_ds, design_at, sweep_d, sweep_designs, sweep_of
 from pnacq.experiments.sweep.folder import merged_values
@@ -34,6 +35,9 @@ def sweep(config: Config = None, **given: Any) -> Sweep | Grid:
     [0.0303, 0.00303]
     """
     settings = settings_from(merged_values(config, given))
+    # A CONFIG's p_lock may be meant for `tune`.
+    if given.get("p_lock") is not None and not (settings.options.retune and any(settings.values("deadline"))):
+        raise InputError("--p-lock is a goal for tuning: give --retune and a --deadline too")
     if settings.options.level == "audio":
         from pnacq.experiments.loopback.experiment import sweep_on_card
 

@@ -93,10 +93,12 @@ def start_folder(folder: Path, settings: Settings, identity: Identity) -> Binary
     return held
 
 
-def note_amount(folder: Path, options: SweepOptions) -> None:
-    """So that the next resume aims as high as this one."""
+def note_changes(folder: Path, options: SweepOptions) -> None:
+    """So that the next resume aims as high as this one, and has its title."""
     stored = read_config(folder / CONFIG_NAME) if (folder / CONFIG_NAME).exists() else {}
-    asked = {name: getattr(options, name) for name in AMOUNT if getattr(options, name) is not None}
+    asked = {
+        name: getattr(options, name) for name in (*AMOUNT, "title") if getattr(options, name) is not None
+    }
     wanted = {name: value for name, value in stored.items() if name not in AMOUNT} | asked
     if stored and wanted != stored:
         new = folder / f"{CONFIG_NAME}.new"

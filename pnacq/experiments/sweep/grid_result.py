@@ -70,6 +70,7 @@ class Grid(Result):
         return point.settings | {
             "d": point.d,
             "exact, s": exact and "~" * bool(exact.approximation) + shown(exact.mean_time_s),
+            "p_correct": exact.p_correct if exact and not found else None,
             "measured, s": found and with_margin(found.mean_time_s, found.mean_time_s_ci),
             "trials": found and found.trials,
             "wrong": found and found.tally.wrong,

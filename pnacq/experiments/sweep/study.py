@@ -46,6 +46,10 @@ class Study:
         self.identity, self.resumable = header.settings, True
         if (out / folder.LEDGER_NAME).exists():
             self.ledger.read(out / folder.LEDGER_NAME)
+        if self._asked.options.trials == 0 and self.ledger.finished:
+            raise InputError(
+                f"--trials 0 would drop the measurements from the results in {out}: leave it out"
+            )
         if header.pnacq_version != __version__:
             self.notes.append(f"This study was begun with pnacq {header.pnacq_version}.")
 
@@ -57,7 +61,7 @@ class Study:
         if self.out is None:
             return []
         if options.resume:
-            folder.note_amount(self.out, options)
+            folder.note_changes(self.out, options)
         else:
             self._held.enter_context(folder.start_folder(self.out, self._asked, self.identity))
         self.resumable = True

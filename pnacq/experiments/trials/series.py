@@ -7,11 +7,13 @@ import math
 from dataclasses import dataclass, field
 
 from pnacq.errors import InputError
+from pnacq.experiments.engine.assemble import tick_seconds
 from pnacq.experiments.tally import Tally
 from pnacq.experiments.trials.job import Block, Job
 
 FEWEST_FOR_PRECISION = 200  # times are skewed, and fewer say too little about their spread
 MOST_TRIALS = 10**12
+UNSEEN_FALSE_LOCKS = 3  # when none is seen, up to so many were due, at 95 %
 USUAL_SPREAD = 0.7  # of an acquisition time, over its mean
 
 
@@ -45,9 +47,11 @@ class Series:
         self.expected = expected_trials(trials, precision)
         self.trial_s = job.work.seconds(job.engine)
         self.result: Tally | InputError | None = None
+        self._penalty_ticks = (job.design.scenario.options.penalty or 0) / tick_seconds(job.design)
         self._failures: dict[Block, InputError] = {}
         self._next = self.finished.blocks, self.finished.trials  # a block to hand out, and its first trial
         self._add_in_order()
+        self._keep_last_block()
 
     @property
     def seconds_left(self) -> float:
@@ -80,6 +84,14 @@ class Series:
             self.finished.loose[block] = result
         self._add_in_order()
 
+    def _keep_last_block(self) -> None:
+        """An earlier run may have ended in mid-block, beyond the trials that are asked for now."""
+        finished = self.finished
+        last = max((block.trials for block in finished.loose if block.number == finished.blocks), default=0)
+        if last and finished.trials + last > self.trials:
+            self.trials, self.result = finished.trials + last, None
+            self._add_in_order()
+
     def _block(self, number: int, start: int) -> Block:
         return Block(number, min(self.job.layout.size(number), self.trials - start))
 
@@ -90,12 +102,18 @@ class Series:
         total = self.finished.total
         if total is None or total.trials < FEWEST_FOR_PRECISION:
             return min(FEWEST_FOR_PRECISION, self.trials)
-        return min(max(total.trials * (total.precision / self.precision) ** 2, total.trials + 1), self.trials)
+        growth = max((total.precision / self.precision) ** 2, self._unseen(total) / self.precision)
+        return min(max(total.trials * growth, total.trials + 1), self.trials)
 
     def _enough(self, total: Tally) -> bool:
         if total.trials >= self.trials:
             return True
-        return total.trials >= FEWEST_FOR_PRECISION and total.precision <= (self.precision or -1)
+        doubt = max(total.precision, self._unseen(total))
+        return total.trials >= FEWEST_FOR_PRECISION and doubt <= (self.precision or -1)
+
+    def _unseen(self, total: Tally) -> float:
+        """The share that penalties could add to the mean time without showing in its spread."""
+        return UNSEEN_FALSE_LOCKS * self._penalty_ticks / max(total.ticks.total, 1)
 
     def _add_in_order(self) -> None:
         finished = self.finished
