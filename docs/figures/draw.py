@@ -14,6 +14,7 @@ FIGURES = {
     "sweep": (pnacq.sweep, {}, "sweep.png"),
     "trace": (pnacq.trace, {"cells": 20, "prior": "triangular", "policy": "bayes-soft"}, "trace.png"),
     "ranking": (pnacq.tune, {"cells": 1023}, "ranking.png"),
+    "correlators": (pnacq.sweep, {"config": CONFIGS / "time-against-correlators.toml"}, "sweep.png"),
     "shortlist-capacity": (pnacq.sweep, {"config": CONFIGS / "shortlist-capacity.toml"}, "sweep.png"),
 }
 

@@ -88,6 +88,8 @@ def _sequential_dwells(design: Design) -> float:
     summed = min(design.parameters.get("span", math.inf), 4 / d**2) if design.kind.phase != "dwell" else 1
     energy = d * d * max(summed, 1)
     nats = stage.looks * energy**2 / (8 + 3.5 * energy) / max(summed, 1)
+    if design.kind.evidence == "known":
+        nats = 3 / 8 * d * d
     if design.kind.bayesian:
         ahead = float(design.true_prior[design.scan_order] @ np.arange(1, design.cells + 1))
     else:

@@ -45,7 +45,7 @@ def plot_weaker(ranking: "Ranking", ax: Axes | None = None) -> Axes:
     ax = _rows(ranking, ax, [each.mean_time_s for _, each in ranking.named], "as designed")
     times = [each.mean_time_s if each else np.nan for each in weaker]
     ax.plot(times, range(len(times)), "kv", label="3 dB weaker")
-    _beside(ax, [f"{each.p_correct:.4f}" if each else "" for each in weaker], "p_correct, 3 dB weaker")
+    _beside(ax, [each.correct if each else "" for each in weaker], "p_correct, 3 dB weaker")
     return label(ax, "mean acquisition time (s)", "policy", _title(ranking))
 
 

@@ -29,6 +29,14 @@ FALSE_BLAME = 0.005  # the chance that a count condemns a design that meets its 
 class Weaker:
     p_correct: float
     mean_time_s: float
+    trials: int | None  # None if the figures are exact
+
+    @property
+    def correct(self) -> str:
+        """A few hundred trials do not bear four decimals."""
+        return (
+            f"{round(self.p_correct * self.trials)}/{self.trials}" if self.trials else f"{self.p_correct:.4f}"
+        )
 
 
 @dataclass(frozen=True)
@@ -127,4 +135,6 @@ def _weaker(design: Design, goal: Goal) -> Weaker | None:
         )
     except InputError:
         return None  # such a signal is never found
-    return Weaker(figures.p_correct, figures.mean_time_s) if figures else None
+    return (
+        Weaker(figures.p_correct, figures.mean_time_s, getattr(figures, "trials", None)) if figures else None
+    )

@@ -41,7 +41,7 @@ class Ranking(Result):
             counts = [m and f"{m.tally.wrong}/{m.trials}" for m in (each.measured, each.waveform)]
             weaker = each.weaker and [
                 f"{each.weaker.mean_time_s / each.mean_time_s:.1f}×",
-                f"{each.weaker.p_correct:.4f}",
+                each.weaker.correct,
             ]
             coded = counts if best.design.scenario.options.code else counts[:1]
             risks.append([name, _short(each.p_wrong, 2), each.p_wrong_basis, *coded, *(weaker or ["-", "-"])])
