@@ -4,7 +4,6 @@ from typing import Any
 
 from pnacq.experiments.loopback.cards import with_recorded
 from pnacq.experiments.loopback.experiment import Stopped, run_loopback
-from pnacq.experiments.loopback.link import with_new_preset
 from pnacq.experiments.loopback.listen import Listening, listen
 from pnacq.experiments.loopback.result import Loopback
 from pnacq.experiments.options.base import Config
@@ -18,7 +17,6 @@ def loopback(config: Config = None, **given: Any) -> Loopback | Listening:
 
     If the card fails after some trials, the error is a `Stopped`, whose `result` has them.
     """
-    given |= with_new_preset(LoopbackOptions.merge(config, {}), given)
     values = LoopbackOptions.merge(config, given)
     options = LoopbackOptions.check(with_recorded(values) if values.get("replay") else values)
     return listen(options) if options.listen else run_loopback(options)

@@ -1,8 +1,7 @@
 """From options to the link, and to the scenario that a search through it meets."""
 
 import math
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pnacq.dsp.codes import code_from_name
 from pnacq.errors import InputError
@@ -36,28 +35,11 @@ class Plan(NamedTuple):
         return self.scenario.but(**{"cn0" if self.options.true_cn0 is None else "true_cn0": cn0_dbhz})
 
 
-def with_new_preset(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """What to add to `given` so that its preset replaces a CONFIG's, which is saved spelt out."""
-    old, new = (PRESETS.get(str(each.get("preset")).strip().lower()) for each in (stored, given))
-    if old is None or new is None:
-        return {}
-    was, now = _spelt_out(old), _spelt_out(new)
-    return {name: now[name] for name in was if stored.get(name) == was[name] and given.get(name) is None}
-
-
-def _spelt_out(link: Link) -> dict[str, Any]:
-    return {
-        "code": link.code,
-        "cn0": link.cn0_dbhz,
-        "chip_rate": link.chip_rate_hz,
-        "carrier": link.carrier_hz,
-    }
-
-
 def plan_link(options: LoopbackOptions, cells_per_chip: int | None = None) -> Plan:
     name = options.preset or ("room" if options.response else "cable")
     preset = PRESETS[name]
-    usual = _spelt_out(preset) | {"preset": name, "doppler": 0.0, "code": None}  # The cells decide the code.
+    usual = {"preset": name, "cn0": preset.cn0_dbhz, "chip_rate": preset.chip_rate_hz}
+    usual |= {"carrier": preset.carrier_hz, "doppler": 0.0}
     options = options.model_copy(update={key: usual[key] for key in usual if getattr(options, key) is None})
     if not CHIP_RATES_HZ[0] <= options.chip_rate <= CHIP_RATES_HZ[1]:
         raise InputError(

@@ -1,11 +1,12 @@
 """The options of every command that can run through a sound card."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from pnacq.experiments.options.base import Count, option
+from pnacq.experiments.options.base import Config, Count, option
 from pnacq.experiments.options.scenario import ScenarioOptions, Word
 
 Device = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
@@ -35,6 +36,22 @@ class CardOptions(ScenarioOptions):
         if used and getattr(self, "level", "audio") != "audio":
             raise ValueError(f"{flag(used[0])} is for the sound card: give --level audio too")
         return self
+
+    @classmethod
+    def merge(cls, config: Config, given: Mapping[str, Any]) -> dict[str, Any]:
+        """A saved CONFIG spells its preset out, so a new preset replaces those values too."""
+        merged = super().merge(config, given)
+        if config is None or not given.get("preset"):
+            return merged
+        from pnacq.hw.audio.link import PRESETS
+
+        stored = super().merge(config, {})
+        if old := PRESETS.get(str(stored.get("preset"))):
+            spelt = {"code": old.code, "cn0": old.cn0_dbhz, "chip_rate": old.chip_rate_hz}
+            for name, value in (spelt | {"carrier": old.carrier_hz}).items():
+                if stored.get(name) == value and given.get(name) is None:
+                    merged.pop(name, None)
+        return merged
 
     @classmethod
     def beside(cls, folder: Path, name: str, value: Any) -> Any:

@@ -1,7 +1,16 @@
 import pytest
 
+from pnacq.hw.audio.model import Dropout
+
 
 @pytest.fixture
 def unrendered(monkeypatch):
     """Figures are built but not rendered, which is most of the time of a short run."""
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *args, **options: None)
+
+
+@pytest.fixture
+def two_dropouts(monkeypatch):
+    """At fixed times, each just after a calibration, in place of those that --dropouts draws."""
+    dropouts = [Dropout(2.0, 1024, False), Dropout(4.0, -1024, True)]
+    monkeypatch.setattr("pnacq.experiments.loopback.cards.random_dropouts", lambda *args: dropouts)

@@ -36,8 +36,8 @@ def test_a_player_on_another_clock_is_found(tmp_path):
 
 def test_the_search_covers_frequency(tmp_path):
     """A shift of 150 Hz, which turns a dwell of d = 5 by a whole cycle."""
-    spectrum = np.fft.rfft(noisy("cable", 4, 0))
-    result = listen_to(tmp_path, np.fft.irfft(np.roll(spectrum, 4 * 150)), doppler=170, d=[5])
+    spectrum = np.fft.rfft(noisy("cable", 1, 0))
+    result = listen_to(tmp_path, np.fft.irfft(np.roll(spectrum, 150)), doppler=170, d=[5], cells=8)
     assert result.design.bins == 4
     assert result.doppler_hz == pytest.approx(150, abs=0.2)
     assert result.counts["right"] >= result.trials - 1 >= 2

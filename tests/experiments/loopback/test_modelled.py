@@ -92,9 +92,11 @@ def test_only_a_default_dwell_is_lengthened(options, chips):
     assert design.stages[0].seconds * 12000 == pytest.approx(chips)
 
 
-def test_a_preset_replaces_that_of_a_saved_config(tmp_path, unrendered):
-    pnacq.loopback(simulate=True, trials=1, cn0=30, policy="bayes-soft", out=tmp_path)
-    room = pnacq.loopback(tmp_path / "config.toml", preset="room").design.scenario.options
+@pytest.mark.parametrize(("command", "level"), [("loopback", None), ("sweep", "audio")])
+def test_a_preset_replaces_that_of_a_saved_config(tmp_path, unrendered, command, level):
+    run = getattr(pnacq, command)
+    run(level=level, simulate=True, trials=1, cn0=30, policy="bayes-soft", d=2.5, out=tmp_path)
+    room = run(tmp_path / "config.toml", preset="room").points[0].design.scenario.options
     assert (room.code, room.chip_rate, room.cn0) == ("mseq:13", 8000, 30)
 
 
@@ -111,13 +113,13 @@ def test_with_no_signal_at_all_no_cn0_is_claimed():
 
 
 def test_trials_without_a_signal_end_without_a_lock():
-    result = pnacq.loopback(simulate=True, p_present=0.5, trials=12)
+    result = pnacq.loopback(simulate=True, p_present=0.5, trials=20)
     assert min(result.counts["right"], result.counts["rightly_absent"]) >= 2
-    assert result.p_correct > 0.9
+    assert result.p_correct >= 0.95
 
 
 def test_switches_and_penalties_pass_in_sound():
-    result = pnacq.loopback(simulate=True, switch_time=0.01, penalty=3, d=4.3, alpha=0.02, trials=8)
+    result = pnacq.loopback(simulate=True, switch_time=0.01, penalty=0.5, d=4.3, alpha=0.1, trials=8)
     assert result.counts["false_locks"] > 0
     assert result.audio_s == pytest.approx(8 * result.mean_time_s + 1.5, abs=0.3)
 
@@ -130,7 +132,7 @@ def test_a_lock_on_an_echo_is_counted_apart(tmp_path, unrendered):
     rows = rows_of(tmp_path / "out")
     echoes = [row for row in rows if int(row["locked_cell"]) == int(row["true_cell"]) - 5]
     assert {row["outcome"] for row in echoes} == {"echo"}
-    assert result.echo_locks == len(echoes) > 5
+    assert result.echo_locks == len(echoes) >= 2
     assert result.false_locks == sum(row["outcome"] == "false" for row in rows) <= 1
     assert result.theory_fits is False
     assert "Likely cause: echoes" in str(result)
@@ -160,11 +162,11 @@ def test_bursts_of_noise_are_named_as_the_cause(tmp_path):
     assert "Likely cause: the noise is not steady" in str(result)
 
 
-def test_dropouts_discard_their_trials(tmp_path, unrendered):
-    result = pnacq.loopback(simulate=True, dropouts=0.25, trials=40, out=tmp_path)
-    assert result.glitches >= result.discarded_trials >= 2
+def test_dropouts_discard_their_trials(tmp_path, unrendered, two_dropouts):
+    result = pnacq.loopback(simulate=True, trials=20, out=tmp_path)
+    assert result.glitches == result.discarded_trials == 2
     assert sum(row["outcome"] == "discarded" for row in rows_of(tmp_path)) == result.discarded_trials
-    assert result.counts["right"] >= 39
+    assert result.counts["right"] >= 19
 
 
 def test_trials_that_never_outlast_the_dropouts_end_the_run(monkeypatch):

@@ -18,8 +18,10 @@ def recorded(tmp_path_factory):
     return folder
 
 
-def test_a_replay_makes_the_same_decisions_through_glitches_and_absent_signals(tmp_path, unrendered):
-    options = {"dropouts": 0.2, "drift": 80, "p_present": 0.7, "policy": "tong", "trials": 15}
+def test_a_replay_makes_the_same_decisions_through_glitches_and_absent_signals(
+    tmp_path, unrendered, two_dropouts
+):
+    options = {"drift": 80, "p_present": 0.5, "policy": "tong", "trials": 15}
     live = pnacq.loopback(simulate=True, record=tmp_path / "a.wav", out=tmp_path / "a", **options)
     assert live.glitches and live.counts["rightly_absent"]
     again = pnacq.loopback(replay=tmp_path / "a.wav", out=tmp_path / "b")

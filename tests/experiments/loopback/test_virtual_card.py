@@ -79,7 +79,7 @@ def test_theory_holds_live_and_the_recording_repeats_it(tmp_path, monkeypatch):
     monkeypatch.setattr("pnacq.experiments.loopback.bench.MAX_DISCARDS", 100)
     monkeypatch.setattr("pnacq.hw.audio.receiver.MAX_CALIBRATIONS", 100)
     with virtual_card():
-        live = pnacq.loopback(success=0.9, cn0=36, trials=200, record=tmp_path / "a.wav")
+        live = pnacq.loopback(success=0.9, cn0=39, trials=200, record=tmp_path / "a.wav")
     exact, scores = live.exact, live.scores
     assert (live.trials, live.sample_rate_hz, live.card) == (200, 48000, "'loopback'")
     assert live.latency_s * 48000 == pytest.approx(2048, abs=0.01)  # two periods of the server

@@ -1,5 +1,7 @@
 """Calibration, tracking and the front end, against what the modelled card was told to do."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,7 +12,7 @@ from pnacq.errors import RunError
 from pnacq.hw.audio.card import Glitch
 from pnacq.hw.audio.front_end import AudioFrontEnd
 from pnacq.hw.audio.link import PRESETS
-from pnacq.hw.audio.model import Dropout, Model, ModelledCard, resampled
+from pnacq.hw.audio.model import Dropout, Model, ModelledCard, random_dropouts, resampled
 from pnacq.hw.audio.receiver import MIN_HOP, Receiver
 from pnacq.hw.audio.tape import Tape
 from pnacq.hw.audio.transmitter import Mix, Transmitter
@@ -190,6 +192,13 @@ def test_without_added_noise_the_cards_own_sets_the_cn0():
     # White noise of variance v has a one-sided density of 2 v / rate.
     receiver = receiver_of(add_noise=False, gain=0.01, hiss=0.005)
     assert receiver.cn0_dbhz == pytest.approx(10 * np.log10(0.001**2 / (2 * 0.005**2 / 48000)), abs=0.7)
+
+
+def test_dropouts_come_at_the_asked_rate_and_half_are_flagged():
+    drawn = list(islice(random_dropouts(4, np.random.default_rng(1)), 10_000))
+    assert drawn[-1].at_s == pytest.approx(2500, abs=5 * 25)
+    assert sum(each.flagged for each in drawn) == pytest.approx(5000, abs=5 * 50)
+    assert sum(each.frames for each in drawn) == 0
 
 
 def test_resampling_keeps_a_tone():
