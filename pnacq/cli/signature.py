@@ -31,7 +31,7 @@ def signature(model: type[Options]) -> Signature:
 
 
 def _slot(name: str, passing: Any, kind: Any, text: str, group: Group) -> Slot:
-    about = Parameter(help=text, group=group, negative=(), show_default=False)
+    about = Parameter(help=text, group=group, negative=(), show_default=False, metavar="")
     return Slot(name, passing, default=None, annotation=Annotated[kind | None, about])
 
 

@@ -225,7 +225,11 @@ class Design:
 
 def in_force(scenario: Scenario, parameters: Parameters, sampled: bool) -> Parameters:
     """Each dwell made no shorter than the shortest and, on samples, a whole number of them."""
-    parameters = {name: value for name, value in parameters.items() if value is not None}
+    parameters = {
+        name: value.item() if isinstance(value, np.generic) else value
+        for name, value in parameters.items()
+        if value is not None
+    }
     for name in parameters.keys() & {f"d{suffix}" for suffix in STAGE_SUFFIXES}:
         seconds, shortest = scenario.seconds(parameters[name]), scenario.options.min_dwell
         if sampled:

@@ -167,7 +167,7 @@ def measurement(design: Design, tally: Tally, engine: str, level: str) -> Measur
         energy * tally.air_ticks.total / trials,
         tally.air_ticks.interval(trials, energy),
         tick * tally.ticks.total / trials,
-        tally.ticks.interval(trials, tick),
+        _time_interval(design, tally),
         {str(level): tick * tally.quantile_ticks(level) for level in QUANTILES},
         {str(level): quantile_interval(level) for level in QUANTILES},
         {name: getattr(tally, name) for name in names},
@@ -175,6 +175,14 @@ def measurement(design: Design, tally: Tally, engine: str, level: str) -> Measur
         design,
         tally,
     )
+
+
+def _time_interval(design: Design, tally: Tally) -> Interval:
+    """Penalties may be too rare to show in a sample's spread, so the exact Poisson limit allows for them."""
+    low, high = tally.ticks.interval(tally.trials, tick_seconds(design))
+    seen, given = tally.false_locks, design.scenario.options
+    unseen = special.gammaincinv(seen + 1, 0.975) - seen - 1.96 * math.sqrt(seen)
+    return low, high + min(given.penalty or 0.0, given.deadline or math.inf) * float(unseen) / tally.trials
 
 
 def _by_calculation(design: Design, tally: Tally, level: str) -> tuple[float, Interval] | None:

@@ -165,5 +165,6 @@ def _quantiles(analysis: Analysis) -> dict[str, float] | None:
         return None
     dwells = first_yes.quantiles(design.scenario.sorted_prior, alpha, beta, QUANTILES, pd)
     return {
-        str(level): count * design.dwell_seconds[0] for level, count in zip(QUANTILES, dwells, strict=True)
+        str(level): count * float(design.dwell_seconds[0])
+        for level, count in zip(QUANTILES, dwells, strict=True)
     }

@@ -206,6 +206,17 @@ def test_the_number_of_workers_changes_nothing():
     assert one == three
 
 
+def test_the_interval_allows_for_a_penalty_that_was_never_drawn():
+    options = {"d": 6.5, "penalty": 1000}
+    measured = pnacq.simulate(**options, success=0.99999, trials=200)
+    assert measured.tally.false_locks == 0
+    assert (
+        measured.mean_time_s_ci[1]
+        > pnacq.predict(**options, success=0.99999).mean_time_s
+        > measured.mean_time_s
+    )
+
+
 def test_a_matched_filter_takes_one_dwell_for_each_try():
     measured = pnacq.simulate(cells=12, correlators=12, d=4, alpha=1e-9, trials=20_000)
     assert_mean(measured, "mean_dwells", 1 / (1 - pnacq.predict(d=4, alpha=1e-9).beta))

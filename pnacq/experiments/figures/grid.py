@@ -136,7 +136,7 @@ def _draw(ax: Axes, x: Any, points: list[GridPoint], style: dict[str, Any], name
         x, mean, bars, capsize=2, elinewidth=1, fmt=style["marker"], markersize=5, color=style["color"]
     )
     exactly = known and style["linestyle"] != "none"
-    ax.plot([], [], label=literal(f"{name} (line exact)".strip() if exactly else name), **style)
+    ax.plot([], [], label=literal(f"{name or 'measured'} (line exact)" if exactly else name), **style)
 
 
 def _axis_name(name: str) -> str:

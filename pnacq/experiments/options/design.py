@@ -111,5 +111,7 @@ class SeedOptions(GoalOptions):
 
 
 class RunOptions(SeedOptions):
-    trials: Count | None = run_option(None, "Default: as many as take a few seconds.", ge=0, le=10**12)
+    trials: Count | None = run_option(
+        None, "Searches to run. Default: as many as take a few seconds.", ge=0, le=10**12
+    )
     workers: Count | None = run_option(None, "Cores to use. Default: all.", ge=1, le=1024)

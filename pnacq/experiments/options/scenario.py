@@ -54,7 +54,9 @@ class ScenarioOptions(Options):
     code: str | None = _link(None, "mseq:DEGREE, gold:DEGREE:INDEX, gps:PRN, ... Default: ideal cells.")
     cn0: float | None = _link(None, "C/N0 in dB-Hz. Default: 45.", ge=-30, le=150)
     chip_rate: float = _link(1.023e6, "Chips a second.", ge=1, le=1e11)
-    samples_per_chip: Count | None = _link(None, "Default: one for each cell of a chip.", ge=1, le=64)
+    samples_per_chip: Count | None = _link(
+        None, "Samples in a chip. Default: one for each of its cells.", ge=1, le=64
+    )
     phase: Annotated[Literal["dwell", "visit", "search", "known"], Word] = _link(
         "visit", "For how long the carrier phase holds: dwell, visit, search or known."
     )
