@@ -58,7 +58,9 @@ def theory(simulate):
 def policies(simulate, success=0.99, trials=2500):
     """At 0.99, so that a few minutes hold enough false locks to count."""
     times = {}
-    for tuned in pnacq.tune(policy=["first-yes", "bayes-visit"], success=success, **LINK).designs:
+    for tuned in pnacq.tune(
+        policy=["first-yes", "bayes-visit"], success=success, min_dwell=0.00033, **LINK
+    ).designs:
         result, cpu = timed(policy=tuned.policy, set=tuned.parameters, trials=trials, simulate=simulate)
         times[tuned.policy] = result.mean_time_s
         print(

@@ -38,10 +38,10 @@ def bpsk_in_noise(
 ) -> None:
     """Fill `samples` with the chips on a carrier of this amplitude and phase, plus noise."""
     for index in range(len(samples)):
-        samples[index] = complex(
-            carrier.real * chips[index] + rng.standard_normal(),
-            carrier.imag * chips[index] + rng.standard_normal(),
-        )
+        samples[index] = noise(rng)
+    # Apart from the generator's calls, this loop runs on several samples at once.
+    for index in range(len(samples)):
+        samples[index] += complex(carrier.real * chips[index], carrier.imag * chips[index])
 
 
 @kernel

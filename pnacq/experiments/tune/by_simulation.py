@@ -15,7 +15,7 @@ from pnacq.experiments.tune.goal import SEARCH, Effort, Goal
 from pnacq.experiments.tune.knobs import Knob, choices, knobs, turned
 from pnacq.experiments.tune.strictness import calibrated, excess_doubt
 
-SEARCHING = Effort(0.35, 6000)
+SEARCHING = Effort(0.35, 30_000)
 MAX_TURNS = 10
 ENERGY_A_NAT = 3.0  # about what the true cell takes to gain one nat of evidence
 

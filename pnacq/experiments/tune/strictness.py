@@ -11,7 +11,7 @@ from pnacq.experiments.solve import doubt_allowed, loosened, looseness_of, loose
 from pnacq.experiments.tally import Tally
 from pnacq.experiments.tune.goal import CALIBRATE, Effort, Goal
 
-CALIBRATING, COUNTING = Effort(0.5, 6000), Effort(3.0, 200_000)
+CALIBRATING, COUNTING = Effort(0.5, 30_000), Effort(3.0, 200_000)
 ATTEMPTS = 6
 
 
@@ -32,10 +32,10 @@ def calibrated(design: Design, goal: Goal) -> Design:
         excess = excess_doubt(design, goal, goal.tally(with_passes(design, goal.success), trials, CALIBRATE))
         if excess <= 1 and looseness_of(design) >= looseness_of(best):
             best = design
-        if 0.93 < excess <= 1 or (excess < 1 and looseness_of(design) >= loosest(design)):
+        if 0.96 < excess <= 1 or (excess < 1 and looseness_of(design) >= loosest(design)):
             break
         # In odds, so that a level under a half is approached as surely as one near 1.
-        odds = looseness_of(design) / (1 - looseness_of(design)) * min(0.97 / excess, 100)
+        odds = looseness_of(design) / (1 - looseness_of(design)) * min(0.985 / excess, 100)
         design = loosened(design, min(odds / (1 + odds), loosest(design)))
     return best
 
