@@ -14,8 +14,8 @@ from pnacq.dsp.baseband import Samples, stretcher
 Energies = NDArray[np.float32]
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
-# Samples in one batch of transforms: enough to hide Python's overhead, and few enough to stay in the cache.
-BATCH = 100_000
+# Samples in one batch of transforms: so many that threads seldom wait for the GIL, yet few for the cache.
+BATCH = 500_000
 
 
 class Peak(NamedTuple):
@@ -85,7 +85,7 @@ def highest_peaks(
     for stretch, rows in layers.items():
         spectra = look_spectra(stretch_by(stretch), grid, looks)
         # A few codes cannot keep the cores busy, so their rows are shared out too.
-        parts = min(len(rows), -(-16 // len(replicas))) if len(rows) * samples.size > 8 * BATCH else 1
+        parts = min(len(rows), -(-16 // len(replicas))) if len(rows) * samples.size > 2 * BATCH else 1
         tasks = [(spectra, replica, rows[part::parts]) for replica in replicas for part in range(parts)]
         slices = mapper(_search_rows, tasks)
         for index in range(len(replicas)):
