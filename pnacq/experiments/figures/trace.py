@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, LogNorm
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from pnacq.experiments.output.figure import COLOURS, axes_or_new, label
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 # Light enough throughout for black dots to show.
 SHADES = ListedColormap(colormaps["Blues"](np.linspace(0, 0.75, 128)))
+HALO = [withStroke(linewidth=3, foreground="white")]
 
 
 def plot_trace(trace: "Trace", ax: Axes | None = None) -> Axes:
@@ -36,10 +38,18 @@ def plot_trace(trace: "Trace", ax: Axes | None = None) -> Axes:
     if hard:
         ax.plot(time[~plain], cell[~plain], "^", color=COLOURS[5], markersize=size + 2, label="dwell: yes")
     if trace.true_cell is not None:
-        ax.axhline(trace.true_cell, color=COLOURS[2], linestyle="--", linewidth=1, label="true cell")
+        ax.axhline(
+            trace.true_cell,
+            color=COLOURS[2],
+            zorder=1.5,
+            linestyle="--",
+            linewidth=1,
+            path_effects=HALO,
+            label="true cell",
+        )
     if trace.locked_cell is not None:
         ring = {"markersize": 13, "markerfacecolor": "none", "markeredgewidth": 1.5, "clip_on": False}
-        ax.plot(trace.time_s, trace.locked_cell, "o", color=COLOURS[2], label="lock", **ring)  # type: ignore[arg-type]
+        ax.plot(trace.time_s, trace.locked_cell, "o", color="black", path_effects=HALO, label="lock", **ring)  # type: ignore[arg-type]
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=4, fontsize="small", frameon=False)
     label(
         ax,

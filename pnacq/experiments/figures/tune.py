@@ -52,7 +52,8 @@ def plot_weaker(ranking: "Ranking", ax: Axes | None = None) -> Axes:
 def plot_correlators(ranking: "Ranking", ax: Axes | None = None) -> Axes:
     ax, best, curve = axes_or_new(ax), ranking.designs[0], ranking.time_against_correlators
     sizes, chance = [point.correlators for point in curve], ranking.p_lock or 0.9
-    ax.loglog(sizes, [point.mean_time_s for point in curve], label="mean", **series(0, marker=True))
+    name = f"mean, of {min(point.trials for point in curve)} or more searches"
+    ax.loglog(sizes, [point.mean_time_s for point in curve], label=name, **series(0, marker=True))
     name = f"{100 * chance:g} % have locked"
     ax.loglog(sizes, [point.lock_time_s for point in curve], label=name, **series(1, marker=True))
     if deadline := best.design.scenario.options.deadline:

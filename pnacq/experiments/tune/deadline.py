@@ -9,13 +9,14 @@ from pnacq.experiments.exact.figures import obstacle
 from pnacq.experiments.tune.goal import CONFIRM, Effort, Goal
 from pnacq.experiments.tune.search import tuned
 
-JUDGING, CURVE_POINT = Effort(3.0, 20_000), Effort(0.7, 4000)
+JUDGING, CURVE_POINT = Effort(3.0, 20_000), Effort(2.0, 4000)
 MAX_CURVE_POINTS = 12
 
 
 @dataclass(frozen=True)
 class BankTime:
     correlators: int
+    trials: int
     mean_time_s: float
     lock_time_s: float  # by which p_lock of the searches have locked
 
@@ -56,7 +57,7 @@ def with_bank(design: Design, goal: Goal, correlators: int) -> Design:
 def _bank_time(design: Design, goal: Goal, correlators: int, effort: Effort) -> BankTime:
     design = with_bank(design, goal, correlators)
     trials = goal.trials(design.but(design.scenario.but(deadline=None)), effort)
-    return BankTime(correlators, *goal.time_to_lock(design, trials, CONFIRM, surely=True))
+    return BankTime(correlators, trials, *goal.time_to_lock(design, trials, CONFIRM, surely=True))
 
 
 def time_against_correlators(design: Design, goal: Goal) -> list[BankTime]:
