@@ -76,6 +76,14 @@ def test_a_very_strong_signal_is_searched_over_a_whole_period():
     assert pnacq.predict(code="mseq:7", chip_rate=1000).p_correct >= 0.999 - 1e-9
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "options", [{"d": 0.5}, {"policy": "sprt-visit", "cn0_range": "40:50", "true_prior": "uniform"}], ids=str
+)
+def test_extreme_visits_still_give_figures(options):
+    assert pnacq.predict(**options).p_correct == pytest.approx(0.999, abs=1e-5)
+
+
 def test_a_short_dwell_is_lengthened():
     assert pnacq.predict(d=3, min_dwell=1e-3).dwell_s == pytest.approx(1e-3)
 

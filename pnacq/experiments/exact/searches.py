@@ -45,7 +45,10 @@ def serial(design: Design, case: Case, rules: Rules) -> Outcome:
     if rules.penalty is not None:
         wrong = penalised(wrong, rules.penalty)
     alike = wrong.accept.shape[1] == true.accept.shape[1] == 1
-    alpha, beta, pd = wrong.accept[0, 0], true.leave[0, 0], true.accept[0, 0]
+    # A sum of chances may round to just over 1.
+    alpha, beta, pd = (
+        min(max(float(end[0, 0]), 0.0), 1.0) for end in (wrong.accept, true.leave, true.accept)
+    )
     scenario, first = design.scenario, design.kind.search == "first-yes"
     straight = scenario.flat if first else design.parameters["order"] == "straight"
     informed = alike and pd > alpha and design.true_prior is design.prior
@@ -58,7 +61,7 @@ def serial(design: Design, case: Case, rules: Rules) -> Outcome:
             dwell = design.dwell_seconds[0]
             mean, deviation = first_yes.time_moments(scenario.sorted_prior, alpha, beta, dwell, switch, pd)
             flow = flow._replace(switches=(mean - dwell * figures.mean_dwells) / switch if switch else 0.0)
-            square = mean**2 + deviation**2
+            square = mean * mean + deviation * deviation  # overflows to infinity, where ** would raise
     elif (
         straight
         and scenario.flat
@@ -173,12 +176,13 @@ def shortlist(design: Design, strength: float, rules: Rules) -> Outcome:
         lock = each[0] + each[1]
         p_right, p_wrong = 0.0, first_yes.false_lock(lock, rules.visits)
         scans, checks = (count * (p_wrong / lock if lock else rules.visits) for count in each[2:4])
-    penalties = (rules.penalty or 0.0) * alpha2 * (checks - p_right / pd2)
+    penalties = rules.penalty * alpha2 * (checks - p_right / pd2) if rules.penalty else 0.0
     switches = found.mean_switches if strength else scans + checks - 1
     bank = design.correlators
     scans, checks = scans / bank, max(checks / min(bank, capacity), min(checks, 1))
     air = float(design.dwell_seconds @ [scans, checks])
-    time = air + design.scenario.options.switch_time * switches / bank + penalties
+    switch = design.scenario.options.switch_time
+    time = air + (switch * switches / bank if switch else 0.0) + penalties
     return Outcome(p_right, p_wrong, scans + checks, air, time)
 
 

@@ -83,7 +83,8 @@ def coherent(test: Wald, d: float, true_d: Floats, seconds: float) -> Visit:
         offset = first + inside.start - start
         log_scale += math.log(kept.sum())
         mass, first = kept / kept.sum() @ _kernel(start, size)[offset : offset + len(kept)], start
-    ends[1, 0] = 1 - ends[0, 0]
+    ends[1, 0] = np.maximum(1 - ends[0, 0], ends[1, 0])
+    ends /= ends[0, 0] + ends[1, 0]
     return Visit(ends[0], ends[1], (ends[0, 1] + ends[1, 1]) / seconds)
 
 
