@@ -45,17 +45,12 @@ def stage_figures(design: Design) -> list[StageFigures]:
 
 def losses_db(design: Design) -> dict[str, float]:
     """What each impairment takes from the mean signal-to-noise ratio of the longest coherent sum."""
-    scenario, given, seconds = design.scenario, design.scenario.options, design.coherent_seconds
+    scenario, seconds = design.scenario, design.coherent_seconds
     offset = scenario.timing_offset
     shares = {
         "timing": losses.timing(scenario.cells_per_chip) if offset is None else (1 - abs(offset)) ** 2,
-        "frequency": losses.frequency_bin(design.bin_hz, seconds)
-        if given.doppler
-        else losses.frequency(given.frequency_offset or 0.0, seconds),
-        "code drift": losses.code_drift(given.code_drift, seconds),
-        "phase noise": losses.phase_noise(given.linewidth, seconds),
-        "data bits": losses.random_steps(given.bit_rate, seconds),
-        "fading": losses.random_steps(1 / (given.fading or math.inf), seconds),
+        "frequency": design.frequency_share(seconds),
+        **design.changing_shares(seconds),
         "interference": 1 / scenario.noise_rise,
         "quantisation": scenario.efficiency * scenario.noise_rise,
     }

@@ -173,34 +173,40 @@ class Design:
         lead = 0 if self.parameters.get("order", "straight") == "straight" else self.order.loop
         return lead + passes * self.cells
 
-    def steady_share(self, seconds: float) -> float:
-        """The power that a look keeps through all that changes during it, and through interference."""
+    def changing_shares(self, seconds: float) -> dict[str, float]:
+        """The power that a look keeps through each thing that changes during it."""
         given = self.scenario.options
+        return {
+            "code drift": losses.code_drift(given.code_drift, seconds),
+            "phase noise": losses.phase_noise(given.linewidth, seconds),
+            "data bits": losses.random_steps(given.bit_rate, seconds),
+            "fading": losses.random_steps(1 / (given.fading or math.inf), seconds),
+        }
+
+    def steady_share(self, seconds: float) -> float:
+        """The power that a look keeps through all of those, and through interference."""
         if not self.scenario.impaired:
             return 1.0
-        return (
-            self.scenario.efficiency
-            * losses.code_drift(given.code_drift, seconds)
-            * losses.phase_noise(given.linewidth, seconds)
-            * losses.random_steps(given.bit_rate, seconds)
-            * losses.random_steps(1 / (given.fading or math.inf), seconds)
-        )
+        return math.prod(self.changing_shares(seconds).values(), start=self.scenario.efficiency)
+
+    def frequency_share(self, seconds: float) -> float:
+        """The mean power that a look keeps in the cell nearest the signal's frequency."""
+        given = self.scenario.options
+        if given.doppler:
+            return losses.frequency_bin(self.bin_hz, seconds)
+        return losses.frequency(given.frequency_offset or 0.0, seconds)
 
     def expected_d(self, stage: Stage, distance: int = 0) -> float:
         """The root-mean-square d that the receiver expects, `distance` cells from the true one."""
         given = self.scenario.options
         seconds = stage.seconds * self.parameters.get("span", 1)
-        if given.doppler:
-            tuning = losses.frequency_bin(self.bin_hz, seconds)
-        else:
-            tuning = losses.frequency(given.frequency_offset or 0.0, seconds)
         # Wald's test accepts what is over half as strong as it expects. Expecting the peak, it
         # leaves the cells that are more than half a chip off.
         if given.cells_per_chip and self.kind.strictness != "upper":
             timing = losses.timing(given.cells_per_chip, distance)
         else:
             timing = (1 - abs(distance - abs(given.timing_offset or 0.0))) ** 2
-        return stage.d * math.sqrt(self.steady_share(seconds) * tuning * timing)
+        return stage.d * math.sqrt(self.steady_share(seconds) * self.frequency_share(seconds) * timing)
 
     @property
     def sidelobes(self) -> Sidelobes | None:
