@@ -11,7 +11,7 @@ from pnacq.errors import InputError
 from pnacq.experiments.design import Design
 from pnacq.experiments.engine.assemble import assemble, dwell_table
 from pnacq.experiments.engine.clock import simpy_trial
-from pnacq.experiments.engine.step import OUT_OF_RANGE, VERDICT
+from pnacq.experiments.engine.records import refuse_out_of_range
 from pnacq.experiments.measurement import Measurement, measurement
 from pnacq.experiments.options.acquire import DESIGN_KEYS, AcquireOptions
 from pnacq.experiments.options.design import DesignOptions
@@ -66,8 +66,7 @@ def run_policy(options: AcquireOptions, plan: Plan, signal: Signal) -> tuple[Mea
     with progress("Searching dwell by dwell", trials) as advance:
         for cell in cells.tolist():
             records.append(simpy_trial(rig, cell, rng))
-            if records[-1][VERDICT] == OUT_OF_RANGE:
-                raise InputError(f"{design.policy} chose a cell or a stage that does not exist")
+            refuse_out_of_range(design.policy, records[-1])
             advance(1)
     measured = measurement(design, tally_of(np.array(records)), "simpy", "recording")
     # A real recording need not follow the receiver's model, so its posterior is no estimate.

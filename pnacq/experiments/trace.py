@@ -16,6 +16,7 @@ from pnacq.experiments.engine import step
 from pnacq.experiments.engine.assemble import tick_seconds
 from pnacq.experiments.engine.clock import simpy_trial
 from pnacq.experiments.engine.interpreted import for_python
+from pnacq.experiments.engine.records import refuse_out_of_range
 from pnacq.experiments.options.base import Config
 from pnacq.experiments.options.trace import TraceOptions
 from pnacq.experiments.output.folder import write_csv
@@ -106,8 +107,7 @@ class Recorder:
     def trace(self, record: Floats, title: str | None, files: list[Path]) -> Trace:
         """The result, given the trial's record. With a folder among `files`, it is saved there."""
         verdict, true_cell = int(record[step.VERDICT]), int(record[step.TRUE_CELL])
-        if verdict == step.OUT_OF_RANGE:
-            raise InputError(f"{self.design.policy} chose a cell or a stage that does not exist")
+        refuse_out_of_range(self.design.policy, record)
         endings = {
             ABSENT: "gave up",
             step.LATE: "reached the deadline",

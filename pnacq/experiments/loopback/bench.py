@@ -17,6 +17,7 @@ from pnacq.experiments.engine import step
 from pnacq.experiments.engine.assemble import assemble, dwell_table, tick_seconds
 from pnacq.experiments.engine.clock import Watch, simpy_trial
 from pnacq.experiments.engine.interpreted import for_python
+from pnacq.experiments.engine.records import refuse_out_of_range
 from pnacq.experiments.loopback.cards import open_card, recording_notes
 from pnacq.experiments.loopback.link import Plan
 from pnacq.experiments.options.card import CardOptions
@@ -97,8 +98,7 @@ class Bench:
 
     def _add(self, run: Run, record: Floats, front: AudioFrontEnd) -> None:
         design, verdict = run.design, int(record[step.VERDICT])
-        if verdict == step.OUT_OF_RANGE:
-            raise InputError(f"{design.policy} chose a cell or a stage that does not exist")
+        refuse_out_of_range(design.policy, record)
         echo = verdict >= 0 and front.is_echo(verdict)
         outcome = ENDINGS.get(verdict) or ("right" if record[step.RIGHT] else "echo" if echo else "false")
         run.tally, run.echo_locks, run.last = run.tally + tally_of(record), run.echo_locks + echo, record

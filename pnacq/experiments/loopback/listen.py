@@ -12,6 +12,7 @@ from pnacq.experiments.design import Design
 from pnacq.experiments.engine import step
 from pnacq.experiments.engine.assemble import assemble, dwell_table
 from pnacq.experiments.engine.clock import simpy_trial
+from pnacq.experiments.engine.records import refuse_out_of_range
 from pnacq.experiments.loopback.bench import open_tape, true_cells
 from pnacq.experiments.loopback.link import Plan, asked_designs, plan_link
 from pnacq.experiments.loopback.result import on_card
@@ -156,8 +157,7 @@ def _trials(heard: Overheard, design: Design, options: LoopbackOptions) -> tuple
                 break
             continue
         verdict = int(records[-1][step.VERDICT])
-        if verdict == step.OUT_OF_RANGE:
-            raise InputError(f"{design.policy} chose a cell or a stage that does not exist")
+        refuse_out_of_range(design.policy, records[-1])
         near += verdict >= 0 and 0.5 < front.error(verdict) < 1
         if len(records) == options.trials:
             break

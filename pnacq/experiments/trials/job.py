@@ -12,7 +12,8 @@ from pnacq.experiments.design import Design
 from pnacq.experiments.engine import loops
 from pnacq.experiments.engine.assemble import assemble
 from pnacq.experiments.engine.fronts import simulated_front
-from pnacq.experiments.engine.step import ENDLESS, OUT_OF_RANGE, VERDICT, Rig
+from pnacq.experiments.engine.records import refuse_out_of_range
+from pnacq.experiments.engine.step import ENDLESS, VERDICT, Rig
 from pnacq.experiments.tally import Tally, tally_of
 from pnacq.experiments.workload import Workload, workload
 from pnacq.hw.front_end import NO_SIGNAL
@@ -96,10 +97,7 @@ def block_records(job: Job, block: Block, halt: Ints | None = None) -> Floats:
     loop = loops.compiled_trials if job.engine == "compiled" else loops.simpy_trials
     halt = np.zeros(1, np.int64) if halt is None else halt
     records = loop(job.rig(), *job.draw(block), halt)
-    if np.any(records[:, VERDICT] == OUT_OF_RANGE):
-        raise InputError(
-            f"{job.design.policy} chose a cell, a number of cells or a stage that does not exist"
-        )
+    refuse_out_of_range(job.design.policy, records)
     if np.count_nonzero(records[:, VERDICT] == ENDLESS) >= loops.MAX_ENDLESS:
         raise InputError(
             f"searches go on past {job.layout.most_dwells:.2g} dwells without ending: give a --deadline"
