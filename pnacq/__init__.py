@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from pnacq.experiments.trace import trace
     from pnacq.experiments.tune import tune
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "InputError",
     "RunError",

@@ -12,8 +12,9 @@ from pnacq.experiments.catalogue import Parameters
 from pnacq.experiments.describe import design_report, losses_db
 from pnacq.experiments.design import Design
 from pnacq.experiments.engine.assemble import tick_seconds
+from pnacq.experiments.exact import NoExactFigures
 from pnacq.experiments.exact.figures import Analysis, approximation, obstacle
-from pnacq.experiments.exact.searches import NoExactFigures, Rules
+from pnacq.experiments.exact.searches import Rules
 from pnacq.experiments.intervals import Interval, binomial_interval
 from pnacq.experiments.options.base import FORMAT_VERSION
 from pnacq.experiments.output.result import NOT_IN_JSON, Result, footer, shown, table, text

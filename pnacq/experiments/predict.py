@@ -11,8 +11,8 @@ from pnacq.errors import InputError
 from pnacq.experiments.catalogue import Parameters
 from pnacq.experiments.describe import StageFigures, design_report, losses_db, stage_figures
 from pnacq.experiments.design import Design
+from pnacq.experiments.exact import NoExactFigures
 from pnacq.experiments.exact.figures import Analysis, approximation
-from pnacq.experiments.exact.searches import NoExactFigures
 from pnacq.experiments.options.base import Config
 from pnacq.experiments.options.predict import PredictOptions
 from pnacq.experiments.output.result import NOT_IN_JSON, Result, footer, table, text

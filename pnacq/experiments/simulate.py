@@ -6,8 +6,9 @@ from typing import Any
 from pnacq.errors import InputError
 from pnacq.experiments.describe import open_folder
 from pnacq.experiments.design import Design
+from pnacq.experiments.exact import NoExactFigures
 from pnacq.experiments.exact.figures import Analysis
-from pnacq.experiments.exact.searches import NoExactFigures, Rules
+from pnacq.experiments.exact.searches import Rules
 from pnacq.experiments.measurement import Measurement, measurement, model_is_right
 from pnacq.experiments.options.base import Config
 from pnacq.experiments.options.simulate import PrecisionOptions, SimulateOptions

@@ -7,8 +7,8 @@ from pnacq.dsp import detector
 from pnacq.errors import InputError
 from pnacq.experiments.catalogue import POLICIES, RANGES, Kind, Parameters
 from pnacq.experiments.design import BIN_SPACING, Design, in_force
+from pnacq.experiments.exact import NoExactFigures
 from pnacq.experiments.exact.figures import Analysis, obstacle
-from pnacq.experiments.exact.searches import NoExactFigures
 from pnacq.experiments.options.base import suggestion
 from pnacq.experiments.options.design import THRESHOLD_NAMES, DesignOptions
 from pnacq.experiments.own_policy import own_policy

@@ -7,8 +7,9 @@ import numpy as np
 
 from pnacq.errors import InputError
 from pnacq.experiments.design import Design
+from pnacq.experiments.exact import NoExactFigures
 from pnacq.experiments.exact.figures import Analysis
-from pnacq.experiments.exact.searches import NoExactFigures, Rules
+from pnacq.experiments.exact.searches import Rules
 
 # Seconds on one core of an ordinary computer.
 CORRELATION_S = {"compiled": 4e-8, "simpy": 2e-5}

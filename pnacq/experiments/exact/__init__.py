@@ -1,1 +1,5 @@
 """Figures by calculation, for every policy that allows it."""
+
+
+class NoExactFigures(Exception):
+    """The message says what stands in the way."""

@@ -9,8 +9,8 @@ import numpy as np
 from pnacq.arrays import Floats
 from pnacq.errors import InputError
 from pnacq.experiments.design import Design
-from pnacq.experiments.exact import searches
-from pnacq.experiments.exact.searches import NoExactFigures, Outcome, Rules
+from pnacq.experiments.exact import NoExactFigures, searches
+from pnacq.experiments.exact.searches import Outcome, Rules
 from pnacq.experiments.exact.visits import Case, cases, wrong_answer, wrong_visit
 from pnacq.search.shortlist_exact import one_pass
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from pnacq.dsp import detector
 from pnacq.experiments.design import Design
+from pnacq.experiments.exact import NoExactFigures
 from pnacq.experiments.exact.visits import Case, neighbourhood, true_answers, wrong_answer
 from pnacq.experiments.options.scenario import MAX_CELLS
 from pnacq.search import first_yes, orders
@@ -17,10 +18,6 @@ from pnacq.search.visits import penalised
 MAX_VISITS = 2**24
 # When the true cell and a wrong one say yes in the same dwell, the wrong one is rarely the stronger.
 WRONG_WINS_TIE = 0.15
-
-
-class NoExactFigures(Exception):
-    """The message says what stands in the way."""
 
 
 class Outcome(NamedTuple):

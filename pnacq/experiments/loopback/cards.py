@@ -10,7 +10,7 @@ import numpy as np
 from pnacq.arrays import Floats
 from pnacq.errors import InputError
 from pnacq.experiments.loopback.link import Plan
-from pnacq.experiments.options.card import flag
+from pnacq.experiments.options.base import flag
 from pnacq.experiments.options.loopback import LoopbackOptions
 from pnacq.experiments.options.scenario import is_file
 from pnacq.experiments.output.result import plain

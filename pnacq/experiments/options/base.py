@@ -3,9 +3,9 @@
 import difflib
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Protocol, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -13,6 +13,8 @@ from pnacq.errors import InputError
 
 FORMAT_VERSION = 1
 MAX_CONFIG_BYTES = 32 * 2**20
+FIRST_RELEASE = "0.1.0"
+SET = "set."  # begins the name of a setting that is a policy's parameter
 
 Config = str | Path | None
 
@@ -50,7 +52,20 @@ class Options(BaseModel):
     @classmethod
     def load(cls, config: Config, given: Mapping[str, Any]) -> Self:
         """The CONFIG's settings, overridden by `given`."""
-        return cls.check(cls.merge(config, given))
+        return without_idle(cls, cls.check, config, given, cls.merge(config, given))
+
+    def unmet_needs(self) -> dict[str, str]:
+        """The options that could change nothing here, each with the rest of a sentence: "needs --users"."""
+        return {}
+
+    def idle(self) -> dict[str, str]:
+        """Those of them that are asked for all the same. A default that is spelt out asks for nothing."""
+        fields = type(self).model_fields
+        return {
+            name: need
+            for name, need in self.unmet_needs().items()
+            if name.startswith(SET) or getattr(self, name) != fields[name].default
+        }
 
     @classmethod
     def merge(cls, config: Config, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -91,8 +106,64 @@ class OutputOptions(Options):
     title: str | None = option(None, "Output", "A title for the tables and figures.", max_length=200)
 
 
+class MayBeIdle(Protocol):
+    def idle(self) -> dict[str, str]: ...
+
+
+Checked = TypeVar("Checked", bound=MayBeIdle)
+
+
+def without_idle(
+    model: type[Options],
+    check: Callable[[Mapping[str, Any]], Checked],
+    config: Config,
+    given: Mapping[str, Any],
+    values: Mapping[str, Any],
+) -> Checked:
+    """`check(values)`, which refuses a setting that would change nothing. `values` merges the other two.
+
+    Two kinds are passed over instead: a CONFIG's setting that only the options given have made idle,
+    and those that the first release accepted and saved.
+    """
+    checked = check(values)
+    if not (idle := checked.idle()):
+        return checked
+    asked = _names(model.merge(None, given))
+    if config is not None and _stamped_settings(Path(config)).get("pnacq_version") != FIRST_RELEASE:
+        try:
+            asked |= (
+                check(model.merge(config, {key: given.get(key) for key in model.positional})).idle().keys()
+            )
+        except InputError:
+            asked |= idle.keys()
+    for name, need in idle.items():
+        if name in asked:
+            raise InputError(f"{flag(name)} does nothing here: it {need}")
+    kept = {name: value for name, value in values.items() if name not in idle}
+    if "set" in kept:
+        kept["set"] = {key: value for key, value in kept["set"].items() if SET + key not in idle}
+    return without_idle(model, check, config, given, kept)
+
+
+def _names(values: Mapping[str, Any]) -> set[str]:
+    parameters = values["set"] if isinstance(values.get("set"), Mapping) else ()
+    return {*values, *(SET + key for key in parameters)}
+
+
+def flag(name: str) -> str:
+    """
+    >>> flag("jammer_hz"), flag("set.absent_level")
+    ('--jammer-hz', '--set absent_level')
+    """
+    return f"--set {name.removeprefix(SET)}" if name.startswith(SET) else f"--{name.replace('_', '-')}"
+
+
 def read_config(path: Path) -> dict[str, Any]:
     """A TOML file's settings. `Chip-Rate` and `chip_rate` are the same key."""
+    return {name: value for name, value in _stamped_settings(path).items() if name != "pnacq_version"}
+
+
+def _stamped_settings(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_CONFIG_BYTES or not path.is_file():
             raise InputError(f"{path}: a CONFIG is a TOML file of at most {MAX_CONFIG_BYTES >> 20} MB")
@@ -110,7 +181,6 @@ def read_config(path: Path) -> dict[str, Any]:
         if name in settings:
             raise InputError(f"{path} sets {name!r} twice")
         settings[name] = value
-    settings.pop("pnacq_version", None)
     if settings.pop("format_version", FORMAT_VERSION) != FORMAT_VERSION:
         raise InputError(f"{path} has a format_version that this pnacq does not know: upgrade pnacq")
     return settings

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from pnacq.experiments.options.base import Config, Count, option
+from pnacq.experiments.options.base import Config, Count, flag, option
 from pnacq.experiments.options.scenario import ScenarioOptions, Word
 
 Device = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
@@ -57,7 +57,3 @@ class CardOptions(ScenarioOptions):
     def beside(cls, folder: Path, name: str, value: Any) -> Any:
         sound = name not in ScenarioOptions.paths and isinstance(value, str)
         return str(folder / value) if sound else super().beside(folder, name, value)
-
-
-def flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"

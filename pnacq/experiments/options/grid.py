@@ -5,14 +5,13 @@ from collections.abc import Mapping
 from typing import Any, get_origin
 
 from pnacq.errors import InputError
-from pnacq.experiments.options.base import Options
+from pnacq.experiments.options.base import SET, Options
 
 MAX_POINTS = 100_000
 WEIGHTS = ("prior", "true_prior", "cell_alpha", "cell_beta")
 # These say how a study is run, and so have one value.
 NO_AXIS = ("set", "trials", "precision", "workers", "scheduler", "retune", "resume", "out", "title")
 COUNTS = ("cells", "correlators", "looks", "users")  # a range by a factor rounds these
-SET = "set."  # begins the name of an axis that is a policy's parameter
 RANGE_FORMS = "a range is {from = 30, to = 45, step = 5} or {from = 16, to = 1024, factor = 2}"
 
 

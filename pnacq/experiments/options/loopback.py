@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 from pydantic import PositiveFloat, model_validator
 
 from pnacq.errors import InputError
-from pnacq.experiments.options.base import Count, OneOrMore, option
-from pnacq.experiments.options.card import card_option, flag
+from pnacq.experiments.options.base import Count, OneOrMore, flag, option
+from pnacq.experiments.options.card import card_option
 from pnacq.experiments.options.design import design_option, run_option
 from pnacq.experiments.options.sweep import STUDY_OPTIONS, SweepOptions
 

@@ -3,7 +3,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from pnacq.experiments.options.base import Count, OutputOptions, option
+from pnacq.experiments.options.base import Count, OutputOptions, flag, option
 from pnacq.experiments.options.recording import RecordingOptions
 
 POINT, DETECTOR, NOISE = "Any two of signal, false alarms and misses", "Detector", "Recording"
@@ -49,9 +49,7 @@ class RocOptions(RecordingOptions, _DetectorOptions):
 
     @model_validator(mode="after")
     def _at_most_two_quantities(self) -> Self:
-        given = [
-            [_flag(name) for name in names if getattr(self, name) is not None] for names in self.synonyms
-        ]
+        given = [[flag(name) for name in names if getattr(self, name) is not None] for names in self.synonyms]
         for flags in given:
             if len(flags) > 1:
                 raise ValueError(f"{' and '.join(flags)} set the same thing: give one of them")
@@ -59,9 +57,5 @@ class RocOptions(RecordingOptions, _DetectorOptions):
             raise ValueError(f"give only two of {', '.join(flags[0] for flags in given)}: they fix the third")
         for name, about in RecordingOptions.model_fields.items():
             if self.noise is None and getattr(self, name) != about.default:
-                raise ValueError(f"{_flag(name)} describes a recording: name one with --noise")
+                raise ValueError(f"{flag(name)} describes a recording: name one with --noise")
         return self
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")

@@ -10,8 +10,8 @@ from typing import Any, BinaryIO, NamedTuple
 
 from pnacq import __version__
 from pnacq.errors import InputError
-from pnacq.experiments.options.base import FORMAT_VERSION, Config, read_config
-from pnacq.experiments.options.grid import SET, WEIGHTS
+from pnacq.experiments.options.base import FORMAT_VERSION, SET, Config, read_config
+from pnacq.experiments.options.grid import WEIGHTS
 from pnacq.experiments.options.sweep import SweepOptions
 from pnacq.experiments.output.folder import CONFIG_NAME, claim_folder, write_config
 from pnacq.experiments.sweep.identity import Identity, digest, weights_file

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from pnacq.errors import InputError
-from pnacq.experiments.options.grid import SET, WEIGHTS
+from pnacq.experiments.options.base import SET
+from pnacq.experiments.options.grid import WEIGHTS
 from pnacq.experiments.options.scenario import is_file
 from pnacq.experiments.options.sweep import SweepOptions
 from pnacq.experiments.output.result import plain

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from pnacq.errors import InputError
 from pnacq.experiments.catalogue import POLICIES
-from pnacq.experiments.options.base import suggestion
+from pnacq.experiments.options.base import SET, suggestion
 from pnacq.experiments.options.design import DWELL_NAMES
-from pnacq.experiments.options.grid import MAX_POINTS, SET, axes_of
+from pnacq.experiments.options.grid import MAX_POINTS, axes_of
 from pnacq.experiments.options.sweep import SweepOptions
 from pnacq.experiments.parameters import checked
 from pnacq.experiments.solve import find_policy

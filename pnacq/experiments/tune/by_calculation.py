@@ -8,8 +8,8 @@ from scipy import optimize
 from pnacq.arrays import Floats
 from pnacq.errors import InputError
 from pnacq.experiments.design import Design
+from pnacq.experiments.exact import NoExactFigures
 from pnacq.experiments.exact.figures import Analysis, approximation
-from pnacq.experiments.exact.searches import NoExactFigures
 from pnacq.experiments.tune.goal import Goal
 from pnacq.experiments.tune.knobs import Knob, choices, knobs, neighbours, turned, whole_looks
 

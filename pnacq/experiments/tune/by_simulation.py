@@ -8,8 +8,8 @@ import numpy as np
 from pnacq.errors import InputError
 from pnacq.experiments.design import Design
 from pnacq.experiments.engine.assemble import tick_seconds
+from pnacq.experiments.exact import NoExactFigures
 from pnacq.experiments.exact.figures import obstacle
-from pnacq.experiments.exact.searches import NoExactFigures
 from pnacq.experiments.solve import with_passes
 from pnacq.experiments.tune.goal import SEARCH, Effort, Goal
 from pnacq.experiments.tune.knobs import Knob, choices, knobs, turned
