@@ -1,5 +1,6 @@
 """Both engines and both levels, against exact figures and against each other."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 
 import pnacq
 from pnacq.experiments.catalogue import POLICIES
+from pnacq.experiments.engine import step
+from pnacq.experiments.engine.clock import simpy_trial
 from pnacq.experiments.options.design import DesignOptions
 from pnacq.experiments.solve import design_from
 from pnacq.experiments.trials import Block, Job, block_records
@@ -237,7 +240,7 @@ def test_groups_cost_nothing_on_a_weak_signal():
 
 
 def test_compiled_code_is_named_by_its_source(monkeypatch):
-    from pnacq.experiments.engine import compiler, step
+    from pnacq.experiments.engine import compiler
 
     names = set()
     for source in ("before", "after"):
@@ -245,3 +248,29 @@ def test_compiled_code_is_named_by_its_source(monkeypatch):
         monkeypatch.setattr(compiler, "_compiled", {})
         names.add(compiler.compiled(step.begin, ()).py_func.__qualname__)
     assert len(names) == 2
+
+
+@pytest.mark.parametrize(
+    "options",
+    [policy(name) | {"correlators": 2} for name in ("first-yes", "double-dwell", "shortlist", "bayes-visit")]
+    + [policy("bayes-group"), policy("tong")],
+    ids=str,
+)
+def test_a_dwell_pays_for_a_move_if_any_of_its_cells_is_new(options):
+    """The two sides of a symmetric prior make many banks whose cell numbers have one sum."""
+    design = design_from(DesignOptions.load(None, options | {"prior": "gaussian:8", "switch_time": 0.01}))
+    job, banks = Job(design, "statistic", "simpy", seed=3), []
+    rig, (true_cells, rng) = job.rig(), job.draw(Block(0, 20))
+    for cell in true_cells:
+        banks.clear()
+        record = simpy_trial(rig, cell, rng, lambda rig, *_: banks.append(set(rig.cells[: rig.chosen[0]])))
+        moves = sum(not after <= before for before, after in pairwise(banks))
+        assert record[step.TICKS] - record[step.AIR_TICKS] == moves * rig.costs.switch
+
+
+def test_a_banks_switching_time_is_near_the_calculated_one():
+    options = {"cells": 50, "prior": "gaussian:8", "correlators": 2, "d": 6, "switch_time": 0.01}
+    measured, calculated = pnacq.simulate(**options), pnacq.predict(**options)
+    # Every dwell but the first is a move: two cells that say no are never the likeliest again at once.
+    assert measured.mean_time_s == pytest.approx(measured.mean_dwells * (0.01 + calculated.dwell_s) - 0.01)
+    assert measured.mean_time_s == pytest.approx(calculated.mean_time_s, rel=0.1)

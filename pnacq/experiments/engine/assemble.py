@@ -60,7 +60,8 @@ def assemble(design: Design, front: FrontEnd, most_dwells: int = NEVER, *, follo
     spread = width * (2 * design.scenario.cells_per_chip + 1)
     buffers = state(size=spread), state(complex, width * design.looks.max()), state(float, spread)
     parts = _policy(design, belief), _detector(design, width), front, costs, belief, keeper
-    return Rig(*parts, width, len(design.stages), *buffers, state(size=COLUMNS), state(size=3))
+    notes = state(size=COLUMNS), state(size=3), state(size=design.cells if costs.switch else 1)
+    return Rig(*parts, width, len(design.stages), *buffers, *notes)
 
 
 def _policy(design: Design, belief: Belief) -> Policy:

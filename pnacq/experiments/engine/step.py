@@ -46,7 +46,8 @@ class Rig(NamedTuple):
     z: Complexes
     llr: Floats
     counts: Ints  # of this trial, by the columns above
-    chosen: Ints  # the last dwell's n, stage, and the sum of its cells
+    chosen: Ints  # the last dwell's n and stage, and its number among all of this rig's
+    last_dwell: Ints  # the number of each cell's latest; kept only if a move costs time
 
 
 @kernel
@@ -65,13 +66,8 @@ def step(rig: Rig, now: int, rng: np.random.Generator) -> tuple[int, int]:
     n, stage = rig.policy.choose(cells)
     if rig.keeper == ENGINE and not _in_range(rig, n, stage):
         return now, OUT_OF_RANGE
-    if costs.switch:
-        place = 0
-        for index in range(n):
-            place += cells[index]
-        if counts[DWELLS] and place != rig.chosen[2]:
-            now += costs.switch
-        rig.chosen[2] = place
+    if costs.switch and _moves(rig, n) and counts[DWELLS]:
+        now += costs.switch
     rig.chosen[0], rig.chosen[1] = n, stage
     ticks = rig.front.dwell(cells, n, stage, now, rig.z, rng)
     if now + ticks > costs.deadline:
@@ -97,6 +93,17 @@ def step(rig: Rig, now: int, rng: np.random.Generator) -> tuple[int, int]:
         if now >= costs.deadline:
             return costs.deadline, LATE
     return now, ENDLESS if verdict == GO_ON and counts[DWELLS] >= costs.most_dwells else verdict
+
+
+@kernel
+def _moves(rig: Rig, n: int) -> bool:
+    """Whether any of these cells was not in the dwell before. Correlators that move together wait once."""
+    before, moved = rig.chosen[2], False
+    for index in range(n):
+        moved = moved or rig.last_dwell[rig.cells[index]] < before
+        rig.last_dwell[rig.cells[index]] = before + 1
+    rig.chosen[2] = before + 1
+    return moved
 
 
 @kernel
