@@ -126,3 +126,13 @@ def test_a_short_coherence_gets_several_looks():
     best = pnacq.tune(policy="first-yes", trials=100, **options).designs[0]
     assert best.parameters["looks"] > 1
     assert best.mean_time_s < pnacq.predict(**options, d=3.0).mean_time_s / 2
+
+
+@pytest.mark.parametrize(
+    "scenario", [{"policy": "bayes-group"}, {"policy": "tong", "deadline": 0.004}], ids=str
+)
+def test_a_designs_chances_add_to_one(scenario):
+    best = pnacq.tune(cells=20, trials=200, **scenario).designs[0]
+    assert best.p_wrong_basis in ("estimated", "bound")
+    assert best.p_correct + best.p_wrong + best.p_no_lock == pytest.approx(1, abs=1e-12)
+    assert (best.p_lock, best.p_no_lock) == (best.p_correct, best.measured.p_no_lock)

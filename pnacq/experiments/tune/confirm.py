@@ -46,6 +46,7 @@ class Tuned:
     meets_goal: bool
     p_correct: float
     p_wrong: float
+    p_no_lock: float  # the three add to 1
     p_wrong_basis: str  # exact, bound, estimated or counted
     p_lock: float  # a right lock, if there is a signal
     mean_energy: float
@@ -79,19 +80,23 @@ def confirmed(design: Design, scenario: Scenario, goal: Goal, trials: int | None
         p_wrong, basis = seen.p_wrong_estimate, "estimated"
     elif not exact and scenario.options.deadline and not obstacle(design) and not approximation(design):
         p_wrong, basis = Analysis(design).risk(goal.success), "bound"  # a deadline only takes locks away
+    # Where false locks are not counted, the count of right ones would not add up with them.
+    p_no_lock = max(1 - exact.p_correct - p_wrong, 0.0) if exact else min(seen.p_no_lock, 1 - p_wrong)
+    p_correct = figures.p_correct if basis in ("exact", "counted") else 1 - p_wrong - p_no_lock
     p_lock = seen.p_lock
     if scenario.options.p_present < 0.5:
         p_lock = goal.tally(design, seen.trials, CONFIRM, p_present=1.0).right / seen.trials
-    elif exact and scenario.options.p_present == 1:
-        p_lock = exact.p_correct
+    elif scenario.options.p_present == 1:
+        p_lock = p_correct
     waveform = on_samples(design, goal, 5 * ON_SAMPLES.seconds) if scenario.options.code else None
     safe = basis == "counted" or p_wrong <= 1.1 * (1 - goal.success)
     return Tuned(
         design.policy,
         design.parameters,
         safe and p_lock >= (goal.p_lock or 0) and not any(errs_too_often(m, goal) for m in (seen, waveform)),
-        figures.p_correct,
+        p_correct,
         p_wrong,
+        p_no_lock,
         basis,
         p_lock,
         figures.mean_energy,
