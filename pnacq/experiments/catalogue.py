@@ -54,6 +54,25 @@ POLICIES = {
     "bayes-group": Kind("group", "pooled", "level", {"d": 2.5, "absent_level": None}),
 }
 
+
+def is_own(policy: object) -> bool:
+    """Whether this is a user's class, or FILE.py:CLASS, and not the name of a built-in policy."""
+    return isinstance(policy, type) or ":" in str(policy)
+
+
+def built_in_name(policy: object) -> str:
+    return str(policy).strip().lower().replace("_", "-")
+
+
+def built_in_spelling(parameter: str) -> str:
+    """Letter case is free. The first stage's parameters carry no number, but d1 beside d2 is natural.
+
+    >>> built_in_spelling("D1"), built_in_spelling("alpha2")
+    ('d', 'alpha2')
+    """
+    return parameter.lower().removesuffix("1")
+
+
 # A second or third stage's parameters are named d2, alpha2, looks2, and so on.
 STAGE_SUFFIXES = ("", "2", "3")
 

@@ -1,6 +1,5 @@
 """A design in a receiver's terms, and as a CONFIG."""
 
-import inspect
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,12 +10,21 @@ import numpy as np
 from rich.console import Group, RenderableType
 
 from pnacq.dsp import detector, losses
+from pnacq.experiments.catalogue import is_own
 from pnacq.experiments.design import Design, Stage
 from pnacq.experiments.options.base import Options
 from pnacq.experiments.options.scenario import is_file
 from pnacq.experiments.output.folder import claim_folder, settings_of
 from pnacq.experiments.output.result import shown, table, text
+from pnacq.experiments.own_policy import stored_name
 from pnacq.experiments.scenario import Scenario
+
+PHASE_WORDS = {
+    "dwell": ", phase steady for a dwell",
+    "visit": "",
+    "search": ", phase steady for the search",
+    "known": ", phase known",
+}
 
 
 @dataclass(frozen=True)
@@ -63,8 +71,10 @@ def scenario_line(scenario: Scenario) -> str:
     code = f" of {given.code}" if given.code else ""
     strength = "{:g} to {:g}".format(*given.cn0_range) if given.cn0_range else f"{scenario.cn0_dbhz:g}"
     truly = "" if given.true_cn0 is None else f" (truly {given.true_cn0:g})"
-    bank = f", {given.correlators} correlators" if given.correlators > 1 else ""
-    return f"{scenario.timings} cells{code}, {prior} prior, C/N0 {strength} dB-Hz{truly}{bank}"
+    correlators = given.correlators if given.doppler else min(given.correlators, scenario.timings)
+    bank = f", {correlators} correlators" if correlators > 1 else ""
+    phase = PHASE_WORDS[given.phase]
+    return f"{scenario.timings} cells{code}, {prior} prior, C/N0 {strength} dB-Hz{truly}{bank}{phase}"
 
 
 def parameter_line(parameters: Mapping[str, Any]) -> str:
@@ -111,13 +121,8 @@ def stored_settings(options: Options, scenario: Scenario) -> tuple[dict[str, Any
         if is_file(settings.get(name)) or (isinstance(settings.get(name), tuple) and scenario.timings > 100):
             settings[name] = f"{name}.csv"
             files[settings[name]] = getattr(scenario, name)
-    policy = settings.get("policy")
-    if isinstance(policy, type):
-        file = inspect.getsourcefile(vars(policy)["choose"]) if "choose" in vars(policy) else None
-        policy = settings["policy"] = f"{file}:{policy.__name__}"
-    if isinstance(policy, str) and ".py:" in policy:
-        file, _, name = policy.rpartition(":")
-        settings["policy"] = f"{Path(file).resolve()}:{name}"
+    if is_own(policy := settings.get("policy")) and not isinstance(policy, list):
+        settings["policy"] = stored_name(settings["policy"])
     return settings | {"cells": scenario.timings}, files
 
 

@@ -307,3 +307,19 @@ def test_asking_for_fewer_trials_loses_none(tmp_path, trials, fewer):
         pnacq.sweep(resume=tmp_path / "study", trials=0)
     again = pnacq.sweep(resume=tmp_path / "study")
     assert (numbers(again), again.title) == (numbers(first), "Kept")
+
+
+def test_a_resume_measures_afresh_what_a_correction_has_changed(trials_made):
+    """0.1.0 missed some moves of a bank, and ran the user's policy with its default m of 1."""
+    shutil.copytree(STORED.with_name("study-v1-corrected"), "s")
+    table, blocks = Path("s/sweep.csv").read_bytes(), Path("s/blocks.jsonl").read_text().splitlines()
+    resumed = pnacq.sweep(resume="s")
+    assert trials_made == [10] * 3  # all but m-of-n on one correlator
+    assert "afresh" in resumed.notes[1] and Path("s/sweep-0.1.0.csv").read_bytes() == table
+    assert set(blocks) <= set(Path("s/blocks.jsonl").read_text().splitlines())
+    assert resumed.points[2].measured[0].mean_dwells == 5
+    added, fresh = pnacq.sweep(resume="s", trials=15), pnacq.sweep("s/config.toml", trials=15)
+    assert [each.measured[0].mean_time_s for each in added.points] == pytest.approx(
+        [each.measured[0].mean_time_s for each in fresh.points]
+    )
+    assert Path("s/sweep-0.1.0.csv").read_bytes() == table

@@ -60,12 +60,12 @@ class Options(BaseModel):
 
     def idle(self) -> dict[str, str]:
         """Those of them that are asked for all the same. A default that is spelt out asks for nothing."""
-        fields = type(self).model_fields
-        return {
-            name: need
-            for name, need in self.unmet_needs().items()
-            if name.startswith(SET) or getattr(self, name) != fields[name].default
-        }
+        asked = self.asked()
+        return {name: need for name, need in self.unmet_needs().items() if name in asked}
+
+    def asked(self) -> set[str]:
+        """The options that differ from their defaults, and the policy's parameters that are set."""
+        return _names({name: value for name, value in self if value != type(self).model_fields[name].default})
 
     @classmethod
     def merge(cls, config: Config, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,14 +1,14 @@
 """What the receiver does, and how a simulation is run."""
 
 import builtins
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from importlib import import_module
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator
 
-from pnacq.experiments.catalogue import POLICIES
-from pnacq.experiments.options.base import Config, Count, option
+from pnacq.experiments.catalogue import POLICIES, built_in_name, built_in_spelling, is_own
+from pnacq.experiments.options.base import SET, Config, Count, option
 from pnacq.experiments.options.grid import refuse_grid
 from pnacq.experiments.options.scenario import ScenarioOptions, Word
 
@@ -25,8 +25,15 @@ def _assignments(value: Any) -> Any:
         value = dict(word.split("=", 1) for word in words)
     if not isinstance(value, Mapping):
         return value
-    # The first stage's parameters carry no number, but d1 beside d2 is natural.
-    return {str(key).strip().lower().replace("-", "_").removesuffix("1"): each for key, each in value.items()}
+    return {str(key).strip().replace("-", "_"): each for key, each in value.items()}
+
+
+def _parameters(values: Mapping[str, Any], policies: Any) -> dict[str, Any]:
+    """Their `set`. Beside a user's policy the names stay as typed, since N and n may be two of its own."""
+    parameters = dict(_assignments(values.get("set") or {}))
+    if any(map(is_own, policies if isinstance(policies, list | tuple) else [policies])):
+        return parameters
+    return {built_in_spelling(key): value for key, value in parameters.items()}
 
 
 def design_option(default: Any, text: str, **limits: Any) -> Any:
@@ -62,10 +69,10 @@ class GoalOptions(ScenarioOptions):
         merged, stored = super().merge(config, given), super().merge(config, {})
         named = {name for name, value in given.items() if value is not None}
         try:
-            kept, new = dict(_assignments(stored.get("set", {}))), dict(_assignments(given.get("set") or {}))
+            kept, new = (_parameters(values, merged.get("policy")) for values in (stored, given))
         except (TypeError, ValueError):
             return merged  # `check` names the fault
-        if "success" in named and (kind := POLICIES.get(str(merged.get("policy", "first-yes")))):
+        if "success" in named and (kind := POLICIES.get(built_in_name(merged.get("policy", "first-yes")))):
             kept.pop(kind.strictness, None)
             if kind.strictness == "alpha":
                 merged = {
@@ -78,6 +85,25 @@ class GoalOptions(ScenarioOptions):
                 merged = {key: value for key, value in merged.items() if key not in names}
         return merged | {"set": kept | new}
 
+    def unmet_needs(self) -> dict[str, str]:
+        needs = super().unmet_needs()
+        if self.jammer_db is None:
+            needs["jammer_hz"] = "needs --jammer-db"
+        if not self.users:
+            needs["users_db"] = "needs --users"
+        return needs
+
+    def needs_of_parameters(self, known: Collection[str], default_order: str) -> dict[str, str]:
+        """`unmet_needs` for `--set`, given the built-in parameters that are `known` here."""
+        typed = {built_in_spelling(key): key for key in self.set if built_in_spelling(key) in known}
+        order = str(self.set[typed["order"]]).lower() if "order" in typed else default_order
+        needs = {}
+        if "tail" in typed and order in ("straight", "z"):
+            needs[SET + typed["tail"]] = "needs --set order=expanding"
+        if "absent_level" in typed and self.p_present == 1:
+            needs[SET + typed["absent_level"]] = "needs a --p-present below 1"
+        return needs
+
 
 class ThresholdOptions(GoalOptions):
     policy: str | type = design_option("first-yes", f"{', '.join(POLICIES)}, or FILE.py:CLASS.")
@@ -88,6 +114,19 @@ class ThresholdOptions(GoalOptions):
     beta: float | None = design_option(None, "The chance of a miss in one dwell.", ge=0, lt=1)
     pd: float | None = design_option(None, "For beta: 1 - beta.", gt=0, le=1)
     looks: Count | None = design_option(None, "Energies summed in one dwell. Default: 1.", ge=1)
+
+    def unmet_needs(self) -> dict[str, str]:
+        from pnacq.experiments.parameters import has_its_own_alpha, uses_one_correlator
+
+        kind = POLICIES.get(built_in_name(self.policy))
+        needs = super().unmet_needs() | self.needs_of_parameters(kind.start if kind else (), "straight")
+        if self.cell_alpha is not None:
+            unused = [] if self.beta or self.pd else ["alpha", "threshold"]  # with those, they give d
+            unused += [f"{SET}alpha"] * has_its_own_alpha(self)
+            needs |= dict.fromkeys(unused, "needs cells with one alpha: leave out --cell-alpha")
+        if self.correlators > 1 and is_own(self.policy) and uses_one_correlator(self):
+            needs["correlators"] = "needs a policy that chooses several cells in one dwell"
+        return needs
 
 
 class DesignOptions(ThresholdOptions):

@@ -4,7 +4,8 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 
-from pnacq.experiments.options.base import OneOrMore, OutputOptions, option
+from pnacq.experiments.catalogue import is_own
+from pnacq.experiments.options.base import SET, OneOrMore, OutputOptions, option
 from pnacq.experiments.options.card import CardOptions, LevelOrAudio
 from pnacq.experiments.options.design import (
     Engine,
@@ -68,3 +69,13 @@ class SweepOptions(CardOptions, PrecisionOptions, ThresholdOptions, OutputOption
         if self.trials == 0 and self.precision:
             raise ValueError("--precision needs trials, and --trials 0 allows none")
         return self
+
+    def unmet_needs(self) -> dict[str, str]:
+        needs = super().unmet_needs()
+        if self.trials == 0 and not self.retune:
+            needs |= dict.fromkeys(("seed", "engine", "scheduler"), "needs some --trials")
+        if self.retune and is_own(self.policy):
+            needs["retune"] = "needs a built-in policy"
+        if "d" in self.set and (self.d or self.dwell or self.snr_db):
+            needs[f"{SET}d"] = "needs a sweep without --d, --dwell or --snr-db"
+        return needs

@@ -3,7 +3,8 @@
 from typing import Any
 
 from pnacq.errors import InputError
-from pnacq.experiments.options.base import Config
+from pnacq.experiments.options.base import Config, without_idle
+from pnacq.experiments.options.sweep import SweepOptions
 from pnacq.experiments.sweep.against_d import asked_ds, design_at, sweep_d, sweep_designs, sweep_of
 from pnacq.experiments.sweep.folder import merged_values
 from pnacq.experiments.sweep.grid import sweep_grid
@@ -34,7 +35,11 @@ def sweep(config: Config = None, **given: Any) -> Sweep | Grid:
     >>> [round(point.exact.mean_time_s, 5) for point in grid.points]
     [0.0303, 0.00303]
     """
-    settings = settings_from(merged_values(config, given))
+    values = merged_values(config, given)
+    if values.get("resume"):
+        settings = settings_from(values)  # they must be the folder's, whether or not all of them count
+    else:
+        settings = without_idle(SweepOptions, settings_from, config, given, values)
     # A CONFIG's p_lock may be meant for `tune`.
     if given.get("p_lock") is not None and not (settings.options.retune and any(settings.values("deadline"))):
         raise InputError("--p-lock is a goal for tuning: give --retune and a --deadline too")

@@ -1,6 +1,5 @@
 """A study's folder: its settings, copies of its inputs, and a lock that admits one run at a time."""
 
-import inspect
 import json
 import sys
 from collections.abc import Mapping
@@ -10,10 +9,12 @@ from typing import Any, BinaryIO, NamedTuple
 
 from pnacq import __version__
 from pnacq.errors import InputError
+from pnacq.experiments.catalogue import is_own
 from pnacq.experiments.options.base import FORMAT_VERSION, SET, Config, read_config
 from pnacq.experiments.options.grid import WEIGHTS
 from pnacq.experiments.options.sweep import SweepOptions
 from pnacq.experiments.output.folder import CONFIG_NAME, claim_folder, write_config
+from pnacq.experiments.own_policy import stored_name
 from pnacq.experiments.sweep.identity import Identity, digest, weights_file
 from pnacq.experiments.sweep.ledger import replace_file
 from pnacq.experiments.sweep.settings import Settings
@@ -129,11 +130,8 @@ def config_of(settings: Settings) -> dict[str, Any]:
 def _stored(name: str, value: Any) -> Any:
     if name in WEIGHTS and (file := weights_file(value)):
         return _copy_name(*file)
-    if isinstance(value, type):
-        return f"{inspect.getsourcefile(getattr(value, 'choose'))}:{value.__name__}"  # noqa: B009
-    if name == "policy" and ".py:" in value:
-        path, _, wanted = value.rpartition(":")
-        return f"{Path(path).resolve()}:{wanted}"
+    if name == "policy" and is_own(value):
+        return stored_name(value)
     return "none" if value is None else value
 
 

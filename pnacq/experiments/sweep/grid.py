@@ -3,6 +3,7 @@
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from pnacq.arrays import Floats
@@ -12,6 +13,7 @@ from pnacq.experiments.measurement import measurement
 from pnacq.experiments.options.grid import WEIGHTS
 from pnacq.experiments.output.folder import write_csv
 from pnacq.experiments.output.progress import progress
+from pnacq.experiments.parameters import spelt_parameters
 from pnacq.experiments.predict import Prediction, prediction_or_none
 from pnacq.experiments.scenario import Scenario, new_scenario
 from pnacq.experiments.simulate import trials_of
@@ -78,7 +80,13 @@ def _refuse_if_no_point_is_allowed(settings: Settings) -> None:
         try:
             scenario = new_scenario(options)
             if is_tuned(options):
-                draft(scenario, options.policy, options.set, options.success, False)
+                draft(
+                    scenario,
+                    options.policy,
+                    spelt_parameters(options.policy, options.set),
+                    options.success,
+                    False,
+                )
             else:
                 given_design(options, scenario)
             return
@@ -94,10 +102,12 @@ def _key(place: Place) -> str:
 def _planned(study: Study, place: Place, weights: dict[object, Floats]) -> Planned:
     options, key = study.settings.at(place), _key(place)
     scenario = _sharing(new_scenario(options), weights)
-    decided = study.ledger.decide(f"design, {key}", lambda: decided_design(scenario))
+    name, kind, own = find_policy(options.policy)
+    # A user's policy has just the parameters given, so there is no solver's answer to keep.
+    decide = partial(decided_design, scenario)
+    decided = decide() if own else study.ledger.decide(f"design, {key}", decide)
     if "refused" in decided:
         raise InputError(decided["refused"])
-    name, kind, own = find_policy(options.policy)
     design = Design(scenario, name, kind, decided["parameters"], decided["sampled"], own)
     exact = prediction_or_none(design)
     if options.trials == 0 and not exact:

@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from pnacq.errors import InputError
+from pnacq.experiments.catalogue import is_own
 from pnacq.experiments.options.base import SET
 from pnacq.experiments.options.grid import WEIGHTS
 from pnacq.experiments.options.scenario import is_file
 from pnacq.experiments.options.sweep import SweepOptions
 from pnacq.experiments.output.result import plain
+from pnacq.experiments.own_policy import file_and_class
 from pnacq.experiments.prior_file import MAX_BYTES
 from pnacq.experiments.sweep.settings import Settings
 
@@ -75,9 +77,9 @@ def _identified(name: str, value: Any) -> Any:
         return f"a file with the SHA-256 {digest(file[1])}"
     if isinstance(value, type):
         return f"the Python class {value.__name__} with the digest {digest(list(_traits(value, set())))}"
-    if name == "policy" and ".py:" in value:
-        path, _, wanted = value.rpartition(":")
-        return f"{wanted} in a file with the SHA-256 {digest(_contents(Path(path)))}"
+    if name == "policy" and is_own(value):
+        path, wanted = file_and_class(value)
+        return f"{wanted} in a file with the SHA-256 {digest(_contents(path))}"
     if name.startswith(SET) and isinstance(value, str):
         try:
             return float(value)  # as the command line gives it

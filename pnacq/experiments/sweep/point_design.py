@@ -9,6 +9,7 @@ from pnacq.experiments.exact.figures import obstacle
 from pnacq.experiments.options.design import DWELL_NAMES, DesignOptions
 from pnacq.experiments.options.sweep import SweepOptions
 from pnacq.experiments.options.tune import TuneOptions
+from pnacq.experiments.parameters import spelt_parameters
 from pnacq.experiments.scenario import Scenario
 from pnacq.experiments.solve import design_from
 
@@ -45,7 +46,7 @@ def _tuned(options: SweepOptions, scenario: Scenario) -> Design:
     from pnacq.experiments.tune import goal_of
     from pnacq.experiments.tune.search import tuned
 
-    fixed = dict(options.set)
+    fixed = spelt_parameters(options.policy, options.set)
     named = [
         key for key, names in FIXED_BY.items() if any(getattr(options, n) not in (None, []) for n in names)
     ]

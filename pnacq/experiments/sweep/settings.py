@@ -6,12 +6,13 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from pnacq.errors import InputError
-from pnacq.experiments.catalogue import POLICIES
+from pnacq.experiments.catalogue import POLICIES, built_in_name, built_in_spelling
 from pnacq.experiments.options.base import SET, suggestion
 from pnacq.experiments.options.design import DWELL_NAMES
 from pnacq.experiments.options.grid import MAX_POINTS, axes_of
 from pnacq.experiments.options.sweep import SweepOptions
-from pnacq.experiments.parameters import checked
+from pnacq.experiments.own_policy import own_names, own_spelling
+from pnacq.experiments.parameters import checked, spelt_parameters
 from pnacq.experiments.solve import find_policy
 
 # A point of the grid: for each axis, the place of its value. A policy is on no axis of another's parameter.
@@ -52,17 +53,35 @@ class Settings(NamedTuple):
         values |= {name: [values[name]] for name in DWELL_NAMES if name in values}
         return self.options.model_copy(update=values | {"set": parameters})
 
+    def idle(self) -> dict[str, str]:
+        """As `Options.idle`, for what no point of the grid uses."""
+        unused = self.options.asked() | self.axes.keys()
+        needs: dict[str, str] = {}
+        for place in self.places():
+            point = self.at(place)
+            needs |= (idle := point.idle())
+            unused -= point.asked() - idle.keys()
+            if not unused:
+                break
+        if self.options.trials == 0 and not self.is_grid and self.options.level != "audio":
+            needs["level"] = "needs some --trials"  # in a grid it also rounds the dwells to samples
+            unused |= {"level"} & self.options.asked()
+        return {name: need for name, need in needs.items() if name in unused}
+
     def _applies(self, name: str, policy: str | type) -> bool:
-        """Among several policies, a parameter is for those that have it. A user's own get all others."""
-        key, policies = name.removeprefix(SET), self.values("policy")
-        if key == name or len(policies) == 1 or key in _parameters(policy):
-            return True
-        return policy not in POLICIES and not any(key in _parameters(each) for each in POLICIES)
+        """Among several policies, a parameter is for those that have it."""
+        key = name.removeprefix(SET)
+        return key == name or len(self.values("policy")) == 1 or _takes(policy, key)
+
+
+def _takes(policy: str | type, key: str) -> bool:
+    _, kind, own = find_policy(policy)
+    return own_spelling(own, kind, key) is not None if own else built_in_spelling(key) in _parameters(policy)
 
 
 def _parameters(policy: str | type) -> tuple[str, ...]:
-    kind = POLICIES[policy] if isinstance(policy, str) and policy in POLICIES else find_policy(policy)[1]
-    return *kind.start, kind.strictness
+    _, kind, own = find_policy(policy)
+    return *kind.start, *(own_names(own) if own else [kind.strictness])
 
 
 def settings_from(values: Mapping[str, Any]) -> Settings:
@@ -111,7 +130,8 @@ def with_policies_loaded(settings: Settings) -> Settings:
         name, kind, _ = find_policy(takers[0])
         for value in settings.axes.get(SET + key, [first]):
             if value is not None:  # counts such as m and n are held against each other at each point
-                checked(name, kind._replace(search=kind.search.replace("serial", "")), {key: value})
+                spelt = spelt_parameters(takers[0], {key: value})
+                checked(name, kind._replace(search=kind.search.replace("serial", "")), spelt)
     return settings
 
 
@@ -120,5 +140,4 @@ def _is_none(value: Any) -> bool:
 
 
 def _spelt(policy: str | type) -> str | type:
-    name = str(policy).strip().lower().replace("_", "-")
-    return name if name in POLICIES else policy
+    return name if (name := built_in_name(policy)) in POLICIES else policy

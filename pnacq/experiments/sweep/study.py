@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from shutil import copyfile
 
 from pnacq import __version__
 from pnacq.errors import InputError, RunError
+from pnacq.experiments.design import Design
 from pnacq.experiments.engine.assemble import tick_seconds
 from pnacq.experiments.options.base import FORMAT_VERSION
 from pnacq.experiments.output.folder import CONFIG_NAME
@@ -22,6 +24,12 @@ from pnacq.experiments.trials import Block, Job, Layout, Series, run_here, run_o
 from pnacq.experiments.trials.cluster import Cluster
 
 
+def changes_of_meaning(design: Design) -> list[str]:
+    """How this design's trials differ from the first release's. They are part of its blocks' name."""
+    several = design.correlators > 1 or design.kind.search == "group"
+    return ["a move is to any new cell"] * bool(several and design.scenario.options.switch_time)
+
+
 class Study:
     """Nothing is written before `begin`, so that bad input leaves no folder behind."""
 
@@ -33,9 +41,9 @@ class Study:
         self.resumable = False
         self.notes: list[str] = []
         self._names: dict[Series, str] = {}
+        self._digest, self._begun_with = digest(self.identity), __version__
         if asked.options.resume:
             self._reopen(asked.options.resume)
-        self._digest = digest(self.identity)
         self.settings = with_policies_loaded(asked)
 
     def _reopen(self, out: Path) -> None:
@@ -44,6 +52,7 @@ class Study:
             raise InputError(f"{out} is a study with other settings: {differs}")
         self._held.enter_context(folder.lock(out))
         self.identity, self.resumable = header.settings, True
+        self._digest, self._begun_with = digest(header.settings), header.pnacq_version
         if (out / folder.LEDGER_NAME).exists():
             self.ledger.read(out / folder.LEDGER_NAME)
         if self._asked.options.trials == 0 and self.ledger.finished:
@@ -79,13 +88,25 @@ class Study:
             trials = self.ledger.decide(f"trials, {key}", lambda: trials)
         design = job.design
         trial = plain(design.parameters), design.sampled, f"{tick_seconds(design):.9e}", job.level, job.engine
-        name = digest([FORMAT_VERSION, self._digest, key, *trial, job.seed, job.stream, job.layout])
+        name = digest(
+            [
+                FORMAT_VERSION,
+                self._digest,
+                key,
+                *trial,
+                job.seed,
+                job.stream,
+                job.layout,
+                *changes_of_meaning(design),
+            ]
+        )
         series = Series(job, trials, options.precision, self.ledger.finished[name])
         series.job, self._names[series] = job.bare(), name
         return series
 
     def run(self, all_series: list[Series]) -> None:
         options = self.settings.options
+        self._keep_outdated_results()
         with progress("Sweeping", sum(each.seconds_left for each in all_series)) as advance:
 
             def heard(series: Series, block: Block, tally: Tally) -> None:
@@ -104,6 +125,22 @@ class Study:
             )
         if options.trials and any(tally.trials > options.trials for tally in tallies):
             self.notes.append("Where the folder held more trials than were asked for, all are counted.")
+
+    def _keep_outdated_results(self) -> None:
+        """Another version's blocks that no job claims stay in the ledger, and their table beside the new."""
+        claimed = set(self._names.values())
+        outdated = [name for name, held in self.ledger.finished.items() if held.total or held.loose]
+        if not self.out or self._begun_with == __version__ or claimed.issuperset(outdated):
+            return
+        table, kept = self.out / "sweep.csv", self.out / f"sweep-{Path(self._begun_with).name}.csv"
+        if self.ledger.decide("outdated table kept", lambda: table.exists() and bool(copyfile(table, kept))):
+            where = f" Its table is kept in {kept.name}."
+        else:
+            where = ""
+        self.notes.append(
+            f"{len(set(outdated) - claimed)} of its measurements rest on a model that has since been "
+            f"corrected, and are made afresh.{where}"
+        )
 
     def how_to_resume(self) -> str:
         scheduler = self.settings.options.scheduler
