@@ -1,5 +1,6 @@
 """Compile the policies, detectors and front ends, from the source that SimPy interprets."""
 
+import atexit
 import hashlib
 import inspect
 import threading
@@ -10,10 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload_method, register_jitable
 
 import pnacq
 from pnacq.errors import InputError
+from pnacq.experiments.engine.cache import keep_on_disk
 from pnacq.kernel import KERNELS
 from pnacq.search.policies import Policy
 
@@ -24,6 +27,9 @@ _lock = threading.Lock()
 _exposed: set[object] = set()
 _exposed_by_us: set[str] = set()
 _compiled: dict[tuple[object, ...], Callable[..., Any]] = {}
+
+# After Ctrl-C a daemon thread may still be inside LLVM, which must not be torn down under it.
+atexit.register(global_compiler_lock.acquire)
 
 
 def compiled(function: Callable[..., Any], parts: tuple[Any, ...]) -> Callable[..., Any]:
@@ -37,9 +43,17 @@ def compiled(function: Callable[..., Any], parts: tuple[Any, ...]) -> Callable[.
             names = " ".join(kind.__qualname__ for kind in classes)
             twin = types.FunctionType(function.__code__, function.__globals__)
             twin.__qualname__ = f"{function.__name__}_{_digest(_source_digest() + names)}"
-            ours = all(map(_is_ours, classes))
-            _compiled[function, classes] = numba.njit(twin, cache=ours, nogil=True, **OPTIONS)
+            _compiled[function, classes] = numba.njit(twin, nogil=True, **OPTIONS)
+            if all(map(_is_ours, classes)):
+                keep_on_disk(_compiled[function, classes])
         return _compiled[function, classes]
+
+
+def compiled_for(function: Callable[..., Any], parts: tuple[Any, ...], *others: Any) -> Callable[..., Any]:
+    """The same, for arguments of just these types. To work them out at each call costs more than a dwell."""
+    generic: Any = compiled(function, parts)
+    exact: Callable[..., Any] = generic.compile(tuple(map(generic.typeof_pyval, (parts, *others))))
+    return exact
 
 
 def _tuples_in(part: object) -> Iterator[tuple[Any, ...]]:

@@ -35,13 +35,10 @@ def _dwell(front: FrontEnd, cells: Ints, n: int, stage: int, now: int, z: Comple
 
 class _CompiledDwell:
     def __init__(self, front: Any, cells: Ints, z: Complexes) -> None:
-        from pnacq.experiments.engine.compiler import compiled
+        from pnacq.experiments.engine.compiler import compiled_for
 
         self.front, self.cells, self.hide, self.is_right = front, cells, front.hide, front.is_right
-        generic: Any = compiled(_dwell, front)
-        # Working out the arguments' types at each call would cost as much as the dwell.
-        example = front, cells, 0, 0, 0, z, np.random.default_rng(0)
-        self.exact = generic.compile(tuple(map(generic.typeof_pyval, example)))
+        self.exact = compiled_for(_dwell, front, cells, 0, 0, 0, z, np.random.default_rng(0))
 
     def dwell(self, cells: Ints, n: int, stage: int, now: int, z: Complexes, rng: np.random.Generator) -> int:
         return int(self.exact(self.front, self.cells, n, stage, now, z, rng))
