@@ -1,13 +1,14 @@
 """One acquisition, dwell by dwell."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from rich.console import Group, RenderableType
 
-from pnacq.arrays import Floats
+from pnacq.arrays import Floats, Ints
 from pnacq.errors import InputError
 from pnacq.experiments.catalogue import Parameters
 from pnacq.experiments.describe import design_report, open_folder
@@ -16,18 +17,21 @@ from pnacq.experiments.engine import step
 from pnacq.experiments.engine.assemble import tick_seconds
 from pnacq.experiments.engine.clock import simpy_trial
 from pnacq.experiments.engine.interpreted import for_python
+from pnacq.experiments.engine.loops import refusing_what_does_not_compile
 from pnacq.experiments.engine.records import refuse_out_of_range
 from pnacq.experiments.options.base import Config
 from pnacq.experiments.options.trace import TraceOptions
 from pnacq.experiments.output.folder import write_csv
 from pnacq.experiments.output.result import NOT_IN_JSON, Result, footer, plain, shown, table, text
 from pnacq.experiments.solve import design_from
-from pnacq.experiments.trials import Block, Job
-from pnacq.experiments.workload import refuse_if_endless
+from pnacq.experiments.trials import Block, Job, in_a_thread
+from pnacq.experiments.workload import duration
 from pnacq.search.policies import ABSENT, GO_ON
 
-MAX_DWELLS = 200_000  # on average; one search may run to ten times that
+# A search that is expected to pass either limit is refused. One that reaches it all the same is stopped.
+MAX_DWELLS, MAX_COMPUTING_S = 200_000, 20
 PICTURE_TIMES, PICTURE_CELLS = 400, 1024  # the posterior is kept at up to this many
+PICTURE_WORK, FEWEST_PICTURE_TIMES = 2**25, 8  # each time reads every cell, so many cells get fewer times
 ROWS_SHOWN = 40
 
 
@@ -89,6 +93,7 @@ class Recorder:
         self.rows = np.unique(np.linspace(0, design.cells, PICTURE_CELLS, endpoint=False, dtype=int))
         self.posteriors = {0.0: np.maximum.reduceat(design.prior, self.rows)}
         self.stride = 1
+        self.most_times = min(max(PICTURE_WORK // design.cells, FEWEST_PICTURE_TIMES), PICTURE_TIMES)
 
     def __call__(self, rig: step.Rig, now: int, verdict: int) -> None:
         if rig.counts[step.DWELLS] == len(self.dwells):
@@ -100,7 +105,7 @@ class Recorder:
         self.dwells.append(Dwell(now * self.tick, cell, n, stage, energy, float(rig.llr[index]), posterior))
         if len(self.dwells) % self.stride == 0 or verdict != GO_ON:
             self.posteriors[now * self.tick] = np.maximum.reduceat(rig.belief.posterior(), self.rows)
-        if len(self.posteriors) > PICTURE_TIMES and verdict == GO_ON:
+        if len(self.posteriors) > self.most_times and verdict == GO_ON:
             self.posteriors = dict(list(self.posteriors.items())[::2])
             self.stride *= 2
 
@@ -145,21 +150,38 @@ def trace(config: Config = None, **given: Any) -> Trace:
         return trace_on_card(options)
     design = design_from(options, sampled=options.level == "waveform")
     job = Job(design, options.level, options.engine, options.seed, follow=True)
-    refuse_if_endless(job.work, "simpy", 1)
-    if job.work.dwells > MAX_DWELLS:
-        raise InputError(
-            f"this search takes some {job.work.dwells:.2g} dwells, and trace lists up to {MAX_DWELLS}"
-        )
+    most_dwells = _most_dwells(job)
     files = open_folder(options.out, options, design.scenario)
-
-    rig, dwell = job.rig(), step.step
-    rig = rig._replace(costs=rig.costs._replace(most_dwells=10 * MAX_DWELLS))
-    if options.engine == "compiled":
-        from pnacq.experiments.engine.compiler import compiled
-
-        dwell = compiled(step.step, rig)
-    else:
-        rig = for_python(rig)
-    true_cells, rng = job.draw(Block(0, 1))
     recorder = Recorder(design)
-    return recorder.trace(simpy_trial(rig, int(true_cells[0]), rng, recorder, dwell), options.title, files)
+    record = in_a_thread(job, partial(_first_trial, job, most_dwells, recorder))
+    return recorder.trace(record, options.title, files)
+
+
+def _most_dwells(job: Job) -> int:
+    """The dwells after which the search is stopped. They follow from estimates, so that a seed repeats."""
+    dwells, seconds = job.work.dwells, job.work.seconds(job.engine)
+    if dwells > MAX_DWELLS:
+        raise InputError(f"this search takes some {dwells:.2g} dwells, and trace lists up to {MAX_DWELLS}")
+    if seconds > MAX_COMPUTING_S:
+        raise InputError(
+            f"this search would take about {duration(seconds)} to compute, and trace allows "
+            f"{MAX_COMPUTING_S} seconds: use {'--engine compiled' if job.engine == 'simpy' else 'simulate'}"
+        )
+    return min(MAX_DWELLS, int(dwells * MAX_COMPUTING_S / seconds))
+
+
+def _first_trial(job: Job, most_dwells: int, recorder: Recorder, halt: Ints) -> Floats:
+    def watch(rig: step.Rig, now: int, verdict: int) -> None:
+        if halt[0]:
+            raise KeyboardInterrupt
+        recorder(rig, now, verdict)
+
+    rig = job.rig()
+    rig = rig._replace(costs=rig.costs._replace(most_dwells=most_dwells))
+    true_cells, rng = job.draw(Block(0, 1))
+    if job.engine == "simpy":
+        return simpy_trial(for_python(rig), int(true_cells[0]), rng, watch)
+    from pnacq.experiments.engine.compiler import compiled_for
+
+    with refusing_what_does_not_compile(rig):
+        return simpy_trial(rig, int(true_cells[0]), rng, watch, compiled_for(step.step, rig, 0, rng))

@@ -1,5 +1,8 @@
 """A block of trials, on either engine."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from pnacq.arrays import Floats, Ints
@@ -35,13 +38,19 @@ def _trials(rig: Rig, true_cells: Ints, rng: np.random.Generator, records: Float
 
 def compiled_trials(rig: Rig, true_cells: Ints, rng: np.random.Generator, halt: Ints) -> Floats:
     """A record for each trial. Another thread may set halt[0] to end the work at once."""
-    from numba.core.errors import NumbaError
-
     from pnacq.experiments.engine.compiler import compiled
 
     records = np.empty((len(true_cells), COLUMNS))
-    try:
+    with refusing_what_does_not_compile(rig):
         return records[: compiled(_trials, rig)(rig, true_cells, rng, records, halt)]
+
+
+@contextmanager
+def refusing_what_does_not_compile(rig: Rig) -> Iterator[None]:
+    from numba.core.errors import NumbaError
+
+    try:
+        yield
     except NumbaError as error:
         if type(rig.policy).__module__.startswith("pnacq."):
             raise

@@ -9,7 +9,7 @@ from typing import TypeVar
 from pnacq.errors import InputError, RunError
 from pnacq.experiments.tally import Tally
 from pnacq.experiments.trials.job import Block, Job, Layout, bare, block_records
-from pnacq.experiments.trials.pools import Pool, Processes, Starter, Task, Threads, cores
+from pnacq.experiments.trials.pools import POLL_S, Pool, Processes, Starter, Task, Threads, cores, in_a_thread
 from pnacq.experiments.trials.series import Finished, Series, expected_trials
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "bare",
     "block_records",
     "expected_trials",
+    "in_a_thread",
     "result_of",
     "run",
     "run_here",
@@ -30,7 +31,6 @@ __all__ = [
 
 WORTH_PROCESSES_S = 8.0  # starting them costs a second or two
 MOST_OPEN_CELLS = 2**20  # each job under way holds tables of its cells
-POLL_S = 0.25  # on Windows, Ctrl-C does not end a wait
 
 Heard = Callable[[Series, Block, Tally], None]
 Value = TypeVar("Value")

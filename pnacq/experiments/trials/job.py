@@ -1,5 +1,6 @@
 """A job is the trials of one design. It is cut into blocks, each with a seed of its own."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from pnacq.hw.front_end import NO_SIGNAL
 
 FIRST_BLOCK_S, MOST_IN_FIRST_BLOCK = 0.02, 4096
 BLOCKS_A_DOUBLING, DOUBLINGS = 32, 6
+PILOT_SHARE = 0.1  # of the dwells after which a search is taken never to end
 
 
 class Block(NamedTuple):
@@ -96,6 +98,8 @@ def block_records(job: Job, block: Block, halt: Ints | None = None) -> Floats:
     """Another thread may set halt[0] to end the work at once."""
     loop = loops.compiled_trials if job.engine == "compiled" else loops.simpy_trials
     halt = np.zeros(1, np.int64) if halt is None else halt
+    if block.number == 0 and job.design.own and job.design.scenario.options.deadline is None:
+        _refuse_if_pilot_goes_on(job, loop, halt)
     records = loop(job.rig(), *job.draw(block), halt)
     refuse_out_of_range(job.design.policy, records)
     if np.count_nonzero(records[:, VERDICT] == ENDLESS) >= loops.MAX_ENDLESS:
@@ -103,6 +107,19 @@ def block_records(job: Job, block: Block, halt: Ints | None = None) -> Floats:
             f"searches go on past {job.layout.most_dwells:.2g} dwells without ending: give a --deadline"
         )
     return records
+
+
+def _refuse_if_pilot_goes_on(job: Job, loop: Callable[..., Floats], halt: Ints) -> None:
+    """The work of a user's policy is only guessed, so try one search: with no signal, if there may be none.
+
+    A policy that never gives up then runs until a false lock, far longer than the guess.
+    """
+    absent = (job.design.scenario.options.p_present if job.p_present is None else job.p_present) < 1
+    limit = int(PILOT_SHARE * job.layout.most_dwells)
+    pilot = replace(job, p_present=0.0 if absent else 1.0, kept_layout=Layout(1, limit))
+    if loop(pilot.rig(), *pilot.draw(Block(0, 1)), halt)[0, VERDICT] == ENDLESS:
+        search = f"{limit:.2g} dwells with {'no' if absent else 'a'} signal"
+        raise InputError(f"{job.design.policy} neither locks nor gives up in {search}: give a --deadline")
 
 
 def run_blocks(job: Job, blocks: list[Block], halt: Ints | None = None) -> list[Tally | InputError]:
