@@ -1,9 +1,13 @@
 """Run a command, and turn each failure into one line and an exit status."""
 
+import io
 import json
+import logging
 import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -15,23 +19,49 @@ from pnacq.cli.commands import COMMANDS
 from pnacq.errors import InputError, RunError
 
 SUMMARY = "How long a spread-spectrum receiver takes to find its PN code: exact, simulated and live."
+CLOSED_PIPE = 141  # what a shell reports of a program that SIGPIPE has ended
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # rich would exit by itself, with another status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Without `argv` pnacq is the program, and the process's signals and streams are its own to set."""
     # The matrices here are small: a pool of BLAS threads would only get in the workers' way.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    words = list(sys.argv[1:] if argv is None else argv)
+    if argv is not None:
+        return _run(list(argv), leave_at_once=False)
+    for stop in signal.Signals:
+        # One that is ignored, as under nohup, stays so.
+        if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, signal.default_int_handler)
+    # Without a folder for its cache matplotlib uses a temporary one, and says so at length.
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    status = _run(sys.argv[1:], leave_at_once=True)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:  # Python would try again as it exits, and complain
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    return status
+
+
+def _run(words: list[str], *, leave_at_once: bool) -> int:
     try:
-        _app(words[0] if words else "")(words, print_error=False, exit_on_error=False)
+        _app(words[0] if words else "")(words, console=_Console(), print_error=False, exit_on_error=False)
     except (InputError, CycloptsError) as error:
         return _fail(error, 2)
     except BrokenPipeError:
-        return 1
+        return CLOSED_PIPE
     except (RunError, OSError) as error:
         return _fail(error, 1)
     except KeyboardInterrupt as stop:
         status = _fail(f"interrupted. {stop}", 1)
-        if argv is None:
+        if leave_at_once:
             os._exit(status)  # an orderly exit would wait for a thread that is still compiling
         return status
     except Exception as error:
@@ -66,10 +96,11 @@ def _handler(name: str) -> Callable[..., None]:
             given["out"] = default_folder(name)
         result = getattr(pnacq, name)(config=config, **given)
         if as_json:
-            print(json.dumps(result.to_json(), allow_nan=False))
+            print(json.dumps(result.to_json(), allow_nan=False), flush=True)
         else:
             # In a narrow terminal, lines that wrap read better than numbers that do.
-            Console(width=max(Console().width, 80) if sys.stdout.isatty() else 120).print(result.report())
+            screen = Console()
+            _Console(width=max(screen.width, 80) if screen.file.isatty() else 120).print(result.report())
 
     shape = signature(model)
     handle.__dict__["__signature__"] = shape
@@ -79,5 +110,6 @@ def _handler(name: str) -> Callable[..., None]:
 
 def _fail(cause: object, status: int) -> int:
     line = " ".join("".join(c if c.isprintable() else " " for c in str(cause)).split())
-    print(f"pnacq: {line}", file=sys.stderr, flush=True)
+    with suppress(OSError):  # the terminal may be gone
+        print(f"pnacq: {line}", file=sys.stderr, flush=True)
     return status

@@ -86,12 +86,11 @@ def generate(file: str | Path | None = None, config: Config = None, **given: Any
         *(kind.name, rate, samples, samples / rate, modulation.carrier_hz, modulation.chip_rate_hz),
         *(modulation.roll_off, options.bit_periods, options.seed, truths, files, command),
     )
-    with new_files(files):
+    with new_files(files) as drafts:
         pieces = _pieces(senders, levels, rate, samples, kind, None if options.no_noise else rng)
-        write_recording(
-            options.file, kind, rate, pieces, f"A synthetic PN signal: {', '.join(modulation.codes)}"
-        )
-        write_json(files[-1], result.to_json())
+        about = f"A synthetic PN signal: {', '.join(modulation.codes)}"
+        write_recording(drafts / options.file.name, kind, rate, pieces, about)
+        write_json(drafts / files[-1].name, result.to_json())
     return result
 
 

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -26,23 +28,37 @@ def files_of(path: Path) -> list[Path]:
 
 
 @contextmanager
-def new_files(paths: Sequence[Path]) -> Iterator[None]:
-    """Create all of `paths`, none of which may exist, and remove them again unless the work is finished."""
-    made = []
-    try:
+def new_files(paths: Sequence[Path]) -> Iterator[Path]:
+    """Yields a folder in which to write files named as `paths`, which are in one folder and may not exist.
+
+    They get their places only once all are whole, so not even a killed run leaves one in the next run's way.
+    """
+    with ExitStack() as tidy:
         for path in paths:
-            try:
-                path.touch(exist_ok=False)
-            except FileExistsError:
-                raise InputError(f"{path} exists, and is never overwritten: choose another name") from None
-            except OSError as error:
-                raise InputError(f"cannot write {path}: {error.strerror}") from None
-            made.append(path)
-        yield
-    except BaseException:
-        for path in made:
-            path.unlink(missing_ok=True)
-        raise
+            if os.path.lexists(path):
+                raise _exists(path)
+        try:
+            drafts = Path(
+                tidy.enter_context(TemporaryDirectory(prefix="pnacq-partial-", dir=paths[0].parent))
+            )
+            for path in paths:
+                (drafts / path.name).touch()
+        except OSError as error:
+            raise InputError(f"cannot write {paths[0]}: {error.strerror}") from None
+        yield drafts
+        with ExitStack() as undo:
+            for path in paths:
+                try:
+                    path.touch(exist_ok=False)  # a rename alone would replace a file that came meanwhile
+                except FileExistsError:
+                    raise _exists(path) from None
+                undo.callback(path.unlink, missing_ok=True)
+                (drafts / path.name).replace(path)
+            undo.pop_all()
+
+
+def _exists(path: Path) -> InputError:
+    return InputError(f"{path} exists, and is never overwritten: choose another name")
 
 
 def write_recording(

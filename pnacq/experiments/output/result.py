@@ -27,13 +27,16 @@ class Result:
         return dict(plain(self))
 
     def __str__(self) -> str:
-        return self._console().export_text()
+        """In the characters that stdout can take, so that `print` cannot fail."""
+        encoding = Console().encoding
+        return self._console(encoding).export_text().encode(encoding, "replace").decode(encoding)
 
     def _repr_html_(self) -> str:
-        return self._console().export_html(inline_styles=True, code_format="<pre>{code}</pre>")
+        return self._console("utf-8").export_html(inline_styles=True, code_format="<pre>{code}</pre>")
 
-    def _console(self) -> Console:
-        console = Console(file=io.StringIO(), record=True, width=120, force_jupyter=False)
+    def _console(self, encoding: str) -> Console:
+        file = io.TextIOWrapper(io.BytesIO(), encoding, "replace")  # rich picks its table rules to suit this
+        console = Console(file=file, record=True, width=120, force_jupyter=False)
         console.print(self.report())
         return console
 
