@@ -3,13 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BeforeValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from pnacq.experiments.options.base import Count, OneOrMore, Options, option
 
 MAX_CELLS = 2**24
 MAX_UNLISTED_CELLS = 10**12  # closed forms for a uniform prior need no list of the cells
 PRIOR_NAMES = ("uniform", "gaussian", "triangular")
+MAX_RATE_HZ = 1e11
+MAX_WAIT_S = 1e12
 
 
 def _weights(value: Any) -> Any:
@@ -22,6 +24,13 @@ def _pair(value: Any) -> Any:
     return value.split(":") if isinstance(value, str) else value
 
 
+def _zero_or_sizeable(value: float) -> float:
+    if 0 < value < 1e-12:
+        raise ValueError("should be 0, or at least 1e-12")
+    return value
+
+
+ZeroOrSizeable = Annotated[float, AfterValidator(_zero_or_sizeable)]
 Weights = Annotated[str | tuple[float, ...], BeforeValidator(_weights)]
 Pair = Annotated[tuple[float, float], BeforeValidator(_pair)]
 Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
@@ -53,7 +62,7 @@ class ScenarioOptions(Options):
     prior: Weights = _link("uniform", "uniform, gaussian:SIGMA (in cells), triangular, or a file of weights.")
     code: str | None = _link(None, "mseq:DEGREE, gold:DEGREE:INDEX, gps:PRN, ... Default: ideal cells.")
     cn0: float | None = _link(None, "C/N0 in dB-Hz. Default: 45.", ge=-30, le=150)
-    chip_rate: float = _link(1.023e6, "Chips a second.", ge=1, le=1e11)
+    chip_rate: float = _link(1.023e6, "Chips a second.", ge=1, le=MAX_RATE_HZ)
     samples_per_chip: Count | None = _link(
         None, "Samples in a chip. Default: one for each of its cells.", ge=1, le=64
     )
@@ -70,9 +79,9 @@ class ScenarioOptions(Options):
         None, "Seconds that a false lock costs before the search goes on.", ge=0, le=1e9
     )
     deadline: float | None = _receiver(
-        None, "Seconds after which a search ends without a lock.", gt=0, le=1e12
+        None, "Seconds after which a search ends without a lock.", gt=0, le=MAX_WAIT_S
     )
-    p_present: float = _receiver(1.0, "The chance that there is a signal at all.", ge=0, le=1)
+    p_present: ZeroOrSizeable = _receiver(1.0, "The chance that there is a signal at all.", ge=0, le=1)
     cn0_range: Pair | None = _receiver(None, "LOW:HIGH in dB-Hz, if no more is known of C/N0.")
     true_cn0: float | None = _receiver(None, "The C/N0 met, if not the one designed for.", ge=-30, le=150)
     true_prior: Weights | None = _receiver(None, "The prior met, if not the one designed for.")
@@ -86,9 +95,11 @@ class ScenarioOptions(Options):
     doppler: float = _impairment(0.0, "Search frequency too, this many Hz each way.", ge=0)
     frequency_offset: float | None = _impairment(None, "The signal's frequency in Hz, if fixed.")
     code_drift: float = _impairment(0.0, "Chips a second by which the timing moves.")
-    linewidth: float = _impairment(0.0, "Phase noise, as the carrier's width in Hz.", ge=0)
-    bit_rate: float = _impairment(0.0, "Data bits a second.", ge=0)
-    fading: float | None = _impairment(None, "Rayleigh fading that holds for this many seconds.", ge=1e-9)
+    linewidth: float = _impairment(0.0, "Phase noise, as the carrier's width in Hz.", ge=0, le=MAX_RATE_HZ)
+    bit_rate: ZeroOrSizeable = _impairment(0.0, "Data bits a second.", ge=0, le=MAX_RATE_HZ)
+    fading: float | None = _impairment(
+        None, "Rayleigh fading that holds for this many seconds.", ge=1e-9, le=MAX_WAIT_S
+    )
     echo: Annotated[list[Pair], OneOrMore] = _impairment(
         [], "CHIPS:DB, a second path's delay and power. May be repeated.", max_length=16
     )
