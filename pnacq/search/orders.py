@@ -1,26 +1,42 @@
 """The orders of a serial search. Any order goes with any cell test."""
 
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
 from pnacq.arrays import Floats, Ints
+from pnacq.errors import InputError
 
 ORDERS = ("straight", "z", "expanding")
 MAX_WINDOWS = 12
+MAX_WINDOW_VISITS = 2**24  # they are listed, at 8 bytes each
+SHORTEST_LAP = 2**14  # where the length is free: for fewer visits NumPy's calls cost more than its sums
+
+
+class Lap(NamedTuple):
+    """A piece of an order: visit `cells` in turn, so many `times` over, which may be for ever."""
+
+    cells: Ints
+    times: float = 1
 
 
 @dataclass(frozen=True, eq=False)
 class Order:
-    """Visit `cells` in turn, then `cells[loop:]` again and again. With loop = len(cells), stop."""
+    """Visit `cells` in turn, then `cells[loop:]` again and again."""
 
     cells: Ints
     loop: int
 
-    def cut(self, visits: int) -> "Order":
-        cycle = np.resize(self.cells[self.loop :], max(visits - self.loop, 0))
-        return Order(np.concatenate([self.cells[: min(self.loop, visits)], cycle]), visits)
+    def laps(self) -> Iterator[Lap]:
+        """The lead is divided where it returns to its first cell, so no lap is long beside the cells."""
+        lead = self.cells[: self.loop]
+        returns = np.flatnonzero(lead == lead[0])[1:].tolist() if len(lead) > SHORTEST_LAP else []
+        yield from map(Lap, np.split(lead, returns))
+        yield Lap(self.cells[self.loop :], math.inf)
 
     def without_repeats(self) -> "Order":
         """No cell twice running, before the loop."""
@@ -28,15 +44,20 @@ class Order:
         kept[self.loop :] = True
         return Order(self.cells[kept], int(kept[: self.loop].sum()))
 
-    @cached_property
-    def earlier_visits(self) -> Ints:
-        """How often each entry's cell has come before it, counted afresh from `loop`."""
-        names = 2 * self.cells + (np.arange(len(self.cells)) >= self.loop)
-        by_name = np.argsort(names, kind="stable")
-        counts = np.bincount(names)
-        earlier = np.empty_like(names)
-        earlier[by_name] = np.arange(len(names)) - np.repeat(np.cumsum(counts) - counts, counts)
-        return earlier
+
+def cut(laps: Iterable[Lap], visits: float) -> Iterator[Lap]:
+    """The laps up to so many visits, which may be infinite."""
+    for lap in laps:
+        if len(lap.cells) * lap.times <= visits or visits == math.inf:
+            yield lap
+            visits -= len(lap.cells) * lap.times if visits < math.inf else 0
+            continue
+        whole, rest = divmod(int(visits), len(lap.cells))
+        if whole:
+            yield Lap(lap.cells, whole)
+        if rest:
+            yield Lap(lap.cells[:rest])
+        return
 
 
 def straight(cells: int) -> Order:
@@ -58,18 +79,44 @@ def expanding(prior: Floats, tail: float) -> Order:
     outwards = np.argsort(np.abs(np.arange(len(prior)) - _centre(prior)), kind="stable")
     outside = np.cumsum(prior[outwards][::-1])[::-1]
     widths = [np.count_nonzero(outside > tail**k) for k in range(1, MAX_WINDOWS + 1)]
-    lead = np.concatenate([*(outwards[:width] for width in widths if width < len(prior)), outwards[:1]])
-    return Order(np.concatenate([lead, np.roll(outwards, -1)]), len(lead))
+    windows = [outwards[:width] for width in widths if width < len(prior)]
+    if (visits := sum(map(len, windows))) > MAX_WINDOW_VISITS:
+        raise InputError(
+            f"the windows of the expanding order may hold {MAX_WINDOW_VISITS} cells in all, not {visits}: "
+            "raise tail, or use the z order"
+        )
+    return Order(np.concatenate([*windows, outwards, outwards[:1]]), visits + 1)
 
 
-def likeliest_first(prior: Floats, no_llr: Floats, depth: float) -> Order:
-    """Smith's order when a no is worth `no_llr` in each cell, until weights fall by `depth` nats."""
-    with np.errstate(divide="ignore"):
-        log_prior = np.log(prior / prior.max())
-    visits = np.maximum(np.floor((log_prior + depth) / -no_llr) + 1, 0).astype(np.int64)
-    cells = np.repeat(np.arange(len(prior)), visits)
-    earlier = np.arange(len(cells)) - np.repeat(np.cumsum(visits) - visits, visits)
-    return Order(cells[np.argsort(-(log_prior[cells] + earlier * no_llr[cells]), kind="stable")], len(cells))
+def likeliest_first(prior: Floats, no_llr: Floats) -> Iterator[Lap]:
+    """Smith's order, without end, when a no is worth `no_llr` in all cells or in each."""
+    cells = np.flatnonzero(prior)
+    behind = -np.log(prior[cells] / prior.max())
+    if np.ptp(no_llr) == 0:
+        return _in_rounds(cells, behind, -float(no_llr[0]))
+    return _in_bands(cells, behind, -no_llr[cells])
+
+
+def _in_rounds(cells: Ints, behind: Floats, fall: float) -> Iterator[Lap]:
+    """A cell joins when the best have fallen to its weight. Until the next joins, all rounds are alike."""
+    joins, offsets = np.divmod(behind, fall)
+    in_turn = np.argsort(offsets, kind="stable")
+    cells, joins, firsts = cells[in_turn], joins[in_turn], np.unique(joins)
+    for first, times in zip(firsts, np.diff(firsts, append=math.inf), strict=True):
+        yield Lap(cells[joins <= first], times)
+
+
+def _in_bands(cells: Ints, behind: Floats, fall: Floats) -> Iterator[Lap]:
+    """The order never repeats, so each lap lists the visits of one band of log weights."""
+    width = max(len(cells), SHORTEST_LAP) / np.sum(1 / fall)
+    made = np.zeros(len(cells), np.int64)
+    for band in count(1):
+        due = np.maximum(np.ceil((band * width - behind) / fall), 0).astype(np.int64)
+        visited = np.repeat(np.arange(len(cells)), due - made)
+        earlier = np.arange(len(visited)) - (np.cumsum(due - made) - due)[visited]
+        if len(visited):
+            yield Lap(cells[visited[np.argsort(behind[visited] + earlier * fall[visited], kind="stable")]])
+        made = due
 
 
 def _centre(prior: Floats) -> int:

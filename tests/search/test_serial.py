@@ -37,17 +37,21 @@ def test_moments_of_a_double_dwell():
     np.testing.assert_allclose(found.leave, 0.8 + 0.1 * 4.0 ** np.arange(3))
 
 
+def listed(laps, visits):
+    return [cell for cells, times in orders.cut(laps, visits) for cell in cells.tolist() * int(times)]
+
+
 def test_orders():
     prior = np.array([0.01, 0.1, 0.78, 0.1, 0.01])
-    assert orders.straight(3).cut(7).cells.tolist() == [0, 1, 2, 0, 1, 2, 0]
-    assert orders.z_order(prior).cut(13).cells.tolist() == [2, 3, 4, 3, 2, 1, 0, 1, 2, 3, 4, 3, 2]
-    assert orders.expanding(prior, 0.25).cut(14).cells.tolist() == [2, 2, 1, 3, 2, 1, 3, 0, 2, 1, 3, 0, 4, 2]
+    assert listed(orders.straight(3).laps(), 7) == [0, 1, 2, 0, 1, 2, 0]
+    assert listed(orders.z_order(prior).laps(), 13) == [2, 3, 4, 3, 2, 1, 0, 1, 2, 3, 4, 3, 2]
+    assert listed(orders.expanding(prior, 0.25).laps(), 14) == [2, 2, 1, 3, 2, 1, 3, 0, 2, 1, 3, 0, 4, 2]
 
 
 def test_smiths_order_is_his_schedule():
     prior = np.array([0.7, 0.2, 0.1])
-    listed = orders.likeliest_first(prior, np.full(3, np.log(0.3 / 0.9)), depth=20)
-    assert listed.cells[:30].tolist() == first_yes.schedule(prior, 0.1, 0.3, 30).tolist()
+    laps = orders.likeliest_first(prior, np.full(3, np.log(0.3 / 0.9)))
+    assert listed(laps, 30) == first_yes.schedule(prior, 0.1, 0.3, 30).tolist()
 
 
 @given(
@@ -61,10 +65,10 @@ def test_traffic_equals_a_walk_along_the_order(weights, name, seed):
     order = {"straight": orders.straight(len(prior)), "z": orders.z_order(prior)}.get(name)
     order = order or orders.expanding(prior, 0.3)
     alive, true, wrong = prior.copy(), np.zeros_like(prior), np.zeros_like(prior)
-    for cell in order.cut(900).cells:
+    for cell in listed(order.laps(), 900):
         true[cell] += alive[cell]
         wrong[cell] += alive.sum() - alive[cell]
         alive *= np.where(np.arange(len(prior)) == cell, leave_true[cell], leave_wrong[cell])
-    for each in (order, order.cut(900)):
+    for each in (order.laps(), orders.cut(order.laps(), 900)):
         flow = traffic(each, prior, np.log(leave_wrong), np.log(leave_true))
         np.testing.assert_allclose([flow.true, flow.wrong], [true, wrong], rtol=1e-9, atol=1e-12)

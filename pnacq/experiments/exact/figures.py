@@ -11,10 +11,14 @@ from pnacq.errors import InputError
 from pnacq.experiments.design import Design
 from pnacq.experiments.exact import NoExactFigures, searches
 from pnacq.experiments.exact.searches import Outcome, Rules
-from pnacq.experiments.exact.visits import Case, cases, wrong_answer, wrong_visit
+from pnacq.experiments.exact.visits import FADING_NODES, Case, cases, neighbourhood, wrong_answer, wrong_visit
+from pnacq.search.cell_tests import Automaton
 from pnacq.search.shortlist_exact import one_pass
 
 MAX_PASSES = 10_000
+# A cell test is solved as a matrix of states by states, once for each signal level that it may meet.
+MAX_MATRIX_ENTRIES = 2**23  # held at once, at about 30 bytes each
+MAX_MATRIX_WORK = 2**33  # levels times states cubed: about a second
 
 
 class Figures(NamedTuple):
@@ -54,6 +58,8 @@ def approximation(design: Design) -> str | None:
             return "the impairments"
     if design.cells == 1 and design.kind.evidence == "visit":
         return "a single cell, whose coherent sum never starts afresh"
+    if searches.needs_groups(design):
+        return "the cells, which are taken in groups"
     if design.correlators > 1:
         return "the bank of correlators"
     if design.sidelobe_rise > 1:
@@ -70,6 +76,23 @@ def approximation(design: Design) -> str | None:
     return None
 
 
+def _refuse_if_too_many_states(design: Design) -> None:
+    scenario, test = design.scenario, design.test
+    if not isinstance(test, Automaton) or (states := len(test.stages)) == 1:
+        return
+    if scenario.impaired:
+        at_once = neighbourhood(design).right.size * (FADING_NODES if scenario.options.fading else 1)
+        levels = at_once * len(scenario.strengths)
+    else:
+        levels = at_once = max(len(design.thresholds), len(design.cell_gain)) * len(scenario.strengths)
+    most = int(min((MAX_MATRIX_ENTRIES / at_once) ** (1 / 2), (MAX_MATRIX_WORK / levels) ** (1 / 3)))
+    if states > most:
+        raise InputError(
+            f"this {design.policy} test has {states} states, and with {levels} levels of signal to work out "
+            f"it may have {most}: use smaller counts, or fewer impairments or errors by cell"
+        )
+
+
 class Analysis:
     """The calculations for one design, which share the work on its visits."""
 
@@ -80,6 +103,7 @@ class Analysis:
 
     @cached_property
     def cases(self) -> list[Case]:
+        _refuse_if_too_many_states(self.design)
         return cases(self.design)
 
     @cached_property

@@ -1,21 +1,31 @@
 """A whole search, given what its visits do."""
 
 import math
+from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from pnacq.arrays import Floats
 from pnacq.dsp import detector
 from pnacq.experiments.design import Design
 from pnacq.experiments.exact import NoExactFigures
 from pnacq.experiments.exact.visits import Case, neighbourhood, true_answers, wrong_answer
-from pnacq.experiments.options.scenario import MAX_CELLS
+from pnacq.experiments.scenario import Scenario
 from pnacq.search import first_yes, orders
+from pnacq.search.belief import LOG_LIMIT
 from pnacq.search.serial_exact import Traffic, log_leave, time_deviation, traffic
 from pnacq.search.shortlist_exact import one_pass, shortlist_figures
 from pnacq.search.visits import penalised
 
-MAX_VISITS = 2**24
+# The sums along an order take some 50 ns for each visit that is listed, and 300 bytes for each cell.
+MAX_LISTED_VISITS, MAX_SUMMED_CELLS = 2**26, 2**20
+LAP_VISITS = 2000  # as many take as long as the NumPy calls of one lap
+# Neighbouring cells may be taken as one while the prior still spreads over this many such groups.
+FEWEST_GROUPS = 4096
+ROUGH_CELLS = 2**16  # past which the solvers' stand-in for a scenario does so
+NEGLIGIBLE = 1e-16
 # When the true cell and a wrong one say yes in the same dwell, the wrong one is rarely the stronger.
 WRONG_WINS_TIE = 0.15
 
@@ -64,17 +74,19 @@ def serial(design: Design, case: Case, rules: Rules) -> Outcome:
         and scenario.flat
         and informed
         and math.isinf(rules.visits)
-        and (not rules.spread or design.cells > MAX_CELLS)
+        and (not rules.spread or design.cells > MAX_SUMMED_CELLS)
     ):
         flow = _split(first_yes.uniform_figures(design.cells, alpha, beta, pd), alpha, pd)
         flow = flow._replace(switches=flow.true + flow.wrong - 1 if design.cells > 1 else 0.0)
+    elif alike and (size := _group_size(design)) > 1:
+        flow = _traffic_in_groups(design, size, log_leave(wrong), log_leave(true), rules.visits)
     else:
-        order = _order(design, case, rules)
-        flow = traffic(order, design.true_prior, log_leave(wrong), log_leave(true))
+        laps = partial(_laps, design, no_llr(design) if first else None, log_leave(true), rules.visits)
+        flow = traffic(laps(), design.true_prior, log_leave(wrong), log_leave(true))
         if rules.spread:
             mean = np.sum(flow.true * true.seconds + flow.wrong * wrong.seconds) + switch * flow.switches
             deviation = (
-                time_deviation(order, design.true_prior, wrong, true, switch, mean)
+                time_deviation(laps(), design.true_prior, wrong, true, switch, mean)
                 if mean < 1e100
                 else math.nan
             )
@@ -113,39 +125,79 @@ def _split(figures: first_yes.Figures, alpha: float, pd: float) -> Traffic:
     return Traffic(true, figures.p_wrong / alpha if alpha else figures.mean_dwells - true, 0.0, 0.0)
 
 
-def _order(design: Design, case: Case, rules: Rules) -> orders.Order:
+def needs_groups(design: Design) -> bool:
+    """Whether there are too many cells to sum one by one, and no closed form."""
+    scenario, given = design.scenario, design.scenario.options
+    if design.cells <= MAX_SUMMED_CELLS or design.kind.search == "shortlist":
+        return False
+    if given.true_prior is not None or given.deadline or "passes" in design.parameters:
+        return True
+    if scenario.flat:
+        return bool(design.parameters.get("order", "straight") != "straight")
+    return design.kind.search != "first-yes" or given.penalty is not None or not _as_designed(design)
+
+
+def _group_size(design: Design) -> int:
     scenario = design.scenario
-    if design.kind.search == "serial" or (scenario.flat and no_llr(design).size == 1):
-        if math.isinf(rules.visits):
-            return design.order
-        if rules.visits > MAX_VISITS:
-            raise NoExactFigures(f"a search that is cut off after more than {MAX_VISITS} visits")
-        return design.order.cut(int(rules.visits))
     scenario.refuse_if_unlisted()
-    # List Smith's order until the chance of being still on it is negligible.
-    fall = np.broadcast_to(no_llr(design), design.cells)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        behind = np.log(design.prior.max()) - np.log(design.prior)
-        needed = (math.log(1e-16) - np.log(design.true_prior)) / np.minimum(log_leave(case.true), -1e-290)
-        depth = np.max((behind - needed * fall)[design.true_prior > 1e-16])
-        if math.isfinite(rules.visits):
-            passes = rules.visits / np.count_nonzero(design.prior) + 1
-            depth = min(
-                depth, rules.visits * -fall.min(), behind[design.prior > 0].max() - passes * fall.min()
-            )
-        if not np.sum(np.maximum(depth - behind, 0) / -fall) < MAX_VISITS:
-            raise NoExactFigures("a first-yes search that is so far from what it was designed for")
-    order = orders.likeliest_first(design.prior, fall, depth)
-    return order.cut(int(rules.visits)) if rules.visits < order.loop else order
+    if design.cells <= (MAX_SUMMED_CELLS if scenario.coarse_prior is None else ROUGH_CELLS):
+        return 1
+    return int(1 / max(scenario.prior.max(), scenario.true_prior.max()) / FEWEST_GROUPS)
+
+
+def _traffic_in_groups(
+    design: Design, size: int, past_wrong: Floats, past_true: Floats, visits: float
+) -> Traffic:
+    """The same search, with each `size` neighbouring timings as one. Good to about 1 / FEWEST_GROUPS."""
+    scenario = design.scenario
+    starts = np.arange(0, scenario.timings, size)
+    prior, true_prior = (np.add.reduceat(each, starts) for each in (scenario.prior, scenario.true_prior))
+    small = design.but(Scenario(scenario.options, prior, true_prior, None, None))
+    worth = no_llr(design) if design.kind.search == "first-yes" else None
+    laps = _laps(small, worth, past_true, visits / size)
+    flow = traffic(laps, small.true_prior, size * past_wrong, (size - 1) * past_wrong + past_true)
+    # A visit to a group ends early at a false lock.
+    each = np.expm1(size * past_wrong) / np.expm1(past_wrong) if past_wrong else size
+    true, wrong = flow.true * each / size, (flow.true + flow.wrong) * each - flow.true * each / size
+    return Traffic(true, wrong, np.sum(true + wrong) - 1, flow.unfinished)
+
+
+def _laps(design: Design, no_worth: Floats | None, past_true: Floats, visits: float) -> Iterator[orders.Lap]:
+    """The design's own order or, given what a no is worth, Smith's."""
+    design.scenario.refuse_if_unlisted()
+    if design.cells > MAX_SUMMED_CELLS:
+        raise NoExactFigures(f"over {MAX_SUMMED_CELLS} cells with a narrow prior, or with errors by cell")
+    if no_worth is None:
+        return orders.cut(design.order.laps(), visits)
+    prior, true_prior, fall = design.prior, design.true_prior, -no_worth
+    # Follow the order until the chance of being still on it is negligible: to this depth of log weight.
+    possible = prior > 0
+    behind, chances = -np.log(prior[possible] / prior.max()), np.maximum(true_prior[possible], 1e-300)
+    fall, past_true = (each if each.size == 1 else each[possible] for each in (fall, past_true))
+    needed = np.log(NEGLIGIBLE / chances) / np.minimum(past_true, -1e-200)
+    depth = np.max(behind + needed * fall, where=needed > 0, initial=0.0)
+    last = min(visits * fall.max(), behind.max() + (visits / len(behind) + 1) * fall.max())
+    unexpected = true_prior[~possible].sum() > NEGLIGIBLE
+    if unexpected and last >= LOG_LIMIT:  # by then the search does turn to cells of no weight
+        raise NoExactFigures("a first-yes search whose prior rules out cells where the signal may be")
+    depth = last if unexpected else min(depth, last)
+    if np.ptp(fall) == 0:
+        joins = np.unique(behind[behind <= depth] // fall[0])
+        listed = len(joins) * (design.cells + LAP_VISITS)
+    else:
+        listed = 4 * depth * np.sum(1 / fall)  # these visits must be sorted too
+    if listed > MAX_LISTED_VISITS:
+        raise NoExactFigures(f"a first-yes order that does not repeat within {MAX_LISTED_VISITS} visits")
+    reach = np.sum(np.maximum((depth - behind) // fall + 1, 0))
+    return orders.cut(orders.likeliest_first(prior, no_worth), min(visits, reach))
 
 
 def no_llr(design: Design) -> np.ndarray:
     """What the receiver takes a no of the first stage to be worth, in all cells or in each."""
     stage, thresholds = design.stages[0], design.thresholds[:, 0]
     beta = detector.miss(design.expected_d(stage) * design.cell_gain, thresholds, stage.looks)
-    return np.asarray(
-        np.log(np.maximum(beta, 1e-300)) - np.log1p(-detector.false_alarm(thresholds, stage.looks))
-    )
+    worth = np.log(np.maximum(beta, 1e-300)) - np.log1p(-detector.false_alarm(thresholds, stage.looks))
+    return np.asarray(np.minimum(worth, -1e-12))  # as in the detector, a no always counts against its cell
 
 
 def serial_without_signal(design: Design, empty: Case, rules: Rules) -> Outcome:

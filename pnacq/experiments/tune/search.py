@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from pnacq.errors import InputError
 from pnacq.experiments.design import Design
 from pnacq.experiments.exact.figures import approximation, obstacle
 from pnacq.experiments.scenario import Scenario
@@ -28,6 +29,11 @@ def tuned(scenario: Scenario, policy: str, goal: Goal, *, calculated_only: bool 
     fixed = {name: design.parameters[name] for name in fixed}
     by_cell = {"alpha": scenario.cell_alpha, "d": scenario.cell_beta}
     goal = goal._replace(fixed=fixed | {name: None for name, values in by_cell.items() if values is not None})
+    if scenario.options.penalty == 0 and not scenario.options.min_dwell and "d" not in goal.fixed:
+        raise InputError(
+            "a penalty of 0 checks any cell for free, so a shorter dwell is always faster: "
+            "give a penalty above 0, a --min-dwell, or --set d"
+        )
     design = starting_point(design, goal.fixed)
     if scenario.options.penalty is not None and kind.strictness not in goal.fixed:
         design = _strict_as_if_final(design, goal)
