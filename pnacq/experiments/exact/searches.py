@@ -17,7 +17,7 @@ from pnacq.search import first_yes, orders
 from pnacq.search.belief import LOG_LIMIT
 from pnacq.search.serial_exact import Traffic, log_leave, time_deviation, traffic
 from pnacq.search.shortlist_exact import one_pass, shortlist_figures
-from pnacq.search.visits import penalised
+from pnacq.search.visits import Visit, penalised
 
 # The sums along an order take some 50 ns for each visit that is listed, and 300 bytes for each cell.
 MAX_LISTED_VISITS, MAX_SUMMED_CELLS = 2**26, 2**20
@@ -99,7 +99,9 @@ def serial(design: Design, case: Case, rules: Rules) -> Outcome:
     p_right, p_wrong = locks * (1 - case.stray), total(0, wrong.accept[0]) + locks * case.stray
     # Roughly: a bank pays for a miss in shares, and goes on testing wrong cells during the last visit.
     true_seconds = true.accept[1] + true.leave[1] / bank
+    switches, dwells = float(flow.switches), total(true.dwells, wrong.dwells / bank)
     if bank > 1:
+        switches = _bank_switches(design, wrong, switches + 1, dwells)
         counts = "m" in design.parameters or "a" in design.parameters or "upper" in design.parameters
         extra = np.mean(true.dwells) / np.mean(wrong.dwells) if counts else WRONG_WINS_TIE - 0.5
         more = min(max((bank - 1) * extra * alpha, (WRONG_WINS_TIE - 1) * p_wrong), 1.0) * p_right
@@ -107,11 +109,25 @@ def serial(design: Design, case: Case, rules: Rules) -> Outcome:
     return Outcome(
         p_right,
         p_wrong,
-        total(true.dwells, wrong.dwells / bank),
+        dwells,
         total(true_seconds, case.wrong.seconds),
-        total(true_seconds, wrong.seconds) + switch * float(flow.switches) / bank,
+        total(true_seconds, wrong.seconds) + switch * switches,
         square,
     )
+
+
+def _bank_switches(design: Design, wrong: Visit, visits: float, dwells: float) -> float:
+    """Roughly, from the visits to all cells and the bank's dwells. A dwell with any new cell is a move."""
+    bank, stages = design.correlators, design.stages
+    # Correlators that move together: the last visit falls, on average, in the middle of the bank.
+    steps = max(visits - (bank + 1) / 2, 0) / bank
+    if bank == design.cells:
+        # Every cell is in every dwell, unless a later stage has taken a few apart.
+        return steps * first_yes.false_lock(stages[0].alpha, bank) if len(stages) > 1 else 0.0
+    each = float(np.mean(wrong.dwells))
+    if len(stages) > 1 or each <= 1:
+        return steps
+    return max(dwells - 1, 0) * (1 - (1 - 1 / each) ** bank)  # each leaves its cell in its own time
 
 
 def _as_designed(design: Design) -> bool:
@@ -206,10 +222,10 @@ def serial_without_signal(design: Design, empty: Case, rules: Rules) -> Outcome:
     p_wrong = first_yes.false_lock(accept, rules.visits) if rules.penalty is None else 0.0
     made = p_wrong / accept if p_wrong else rules.visits
     air = made * float(np.mean(empty.wrong.seconds))
-    waits = (
-        design.scenario.options.switch_time * max(made / bank - 1, 0) + (rules.penalty or 0) * accept * made
-    )
-    return Outcome(0.0, p_wrong, made * float(np.mean(empty.wrong.dwells)) / bank, air, air + waits)
+    dwells = made * float(np.mean(empty.wrong.dwells)) / bank
+    switches = _bank_switches(design, empty.wrong, made, dwells) if bank > 1 else max(made - 1, 0)
+    waits = design.scenario.options.switch_time * switches + (rules.penalty or 0) * accept * made
+    return Outcome(0.0, p_wrong, dwells, air, air + waits)
 
 
 def shortlist(design: Design, strength: float, rules: Rules) -> Outcome:
@@ -228,10 +244,12 @@ def shortlist(design: Design, strength: float, rules: Rules) -> Outcome:
     penalties = rules.penalty * alpha2 * (checks - p_right / pd2) if rules.penalty else 0.0
     switches = found.mean_switches if strength else scans + checks - 1
     bank = design.correlators
+    # A bank that holds every cell moves only to start another round.
+    switches = max(scans / bank - 1, 0) if 1 < bank == design.cells else switches / bank
     scans, checks = scans / bank, max(checks / min(bank, capacity), min(checks, 1))
     air = float(design.dwell_seconds @ [scans, checks])
     switch = design.scenario.options.switch_time
-    time = air + (switch * switches / bank if switch else 0.0) + penalties
+    time = air + (switch * switches if switch else 0.0) + penalties
     return Outcome(p_right, p_wrong, scans + checks, air, time)
 
 
