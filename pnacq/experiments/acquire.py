@@ -89,15 +89,12 @@ def acquire(file: str | Path | None = None, config: Config = None, **given: Any)
     """Search every timing and Doppler of a recording for one code or a list."""
     options = AcquireOptions.load(config, given | {"file": file})
     plan = plan_search(options)
-    if options.policy:
-        # The engine is slow to import, and the FFT search does not need it.
-        from pnacq.experiments.recording_policy import design_for, run_policy
-
-        design_for(options, plan, next(iter(plan.modulation.codes)))
-    files = [claim_folder(options.out, _settings(options))] if options.out else []
+    files = _open_folder(options, plan)
     samples, findings, notes = run_search(plan, options)
     measured = None
     if options.policy and findings.signals:
+        from pnacq.experiments.recording_policy import run_policy
+
         measured, remarks = run_policy(options, plan, findings.signals[0])
         notes += remarks
     elif options.policy:
@@ -136,13 +133,15 @@ def acquire(file: str | Path | None = None, config: Config = None, **given: Any)
     return result
 
 
-def _settings(options: AcquireOptions) -> dict[str, Any]:
-    """With a prior's or a policy's file named in full, since the CONFIG lies elsewhere."""
-    settings = settings_of(options)
-    return settings | {
-        name: options.beside(Path.cwd(), name, settings[name])
-        for name in settings.keys() & {"prior", "policy"}
-    }
+def _open_folder(options: AcquireOptions, plan: Plan) -> list[Path]:
+    if not options.policy:
+        return [claim_folder(options.out, settings_of(options))] if options.out else []
+    # The engine is slow to import, and the FFT search does not need it.
+    from pnacq.experiments.describe import open_folder
+    from pnacq.experiments.recording_policy import design_for
+
+    draft = design_for(options, plan, next(iter(plan.modulation.codes)))
+    return open_folder(options.out, options, draft.scenario)
 
 
 def _percent(false_alarm: float) -> str:

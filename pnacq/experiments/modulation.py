@@ -41,8 +41,6 @@ def carrier_and_chip_rate(options: CarrierOptions, audio: bool, code: str) -> tu
 
 def modulation_of(options: ModulationOptions, audio: bool, radio_codes: str) -> Modulation:
     """`radio_codes` is the default where the samples are not audio."""
-    if options.pulse == "rect" and options.roll_off:
-        raise InputError("rect chips have no roll-off: leave out --roll-off or --pulse")
     if options.preset:
         link = PRESETS[options.preset]
         preset = {"code": [link.code], "carrier": link.carrier_hz, "chip_rate": link.chip_rate_hz}

@@ -13,8 +13,7 @@ from pnacq.experiments.engine.assemble import assemble, dwell_table
 from pnacq.experiments.engine.clock import simpy_trial
 from pnacq.experiments.engine.records import refuse_out_of_range
 from pnacq.experiments.measurement import Measurement, measurement
-from pnacq.experiments.options.acquire import DESIGN_KEYS, AcquireOptions
-from pnacq.experiments.options.design import DesignOptions
+from pnacq.experiments.options.acquire import AcquireOptions
 from pnacq.experiments.output.progress import progress
 from pnacq.experiments.recording_search import Plan
 from pnacq.experiments.solve import design_from, find_policy
@@ -41,8 +40,7 @@ def design_for(options: AcquireOptions, plan: Plan, code: str, cn0_dbhz: float |
     }
     if options.preset and not options.code:
         usual["cells"] = PRESETS[options.preset].cells
-    given = options.model_dump(include=set(DESIGN_KEYS), exclude_none=True)
-    return design_from(DesignOptions.check(usual | given), sampled=True)
+    return design_from(options.design_options(**usual), sampled=True)
 
 
 def run_policy(options: AcquireOptions, plan: Plan, signal: Signal) -> tuple[Measurement, list[str]]:

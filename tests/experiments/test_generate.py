@@ -58,9 +58,9 @@ def test_the_sigmf_library_accepts_it_and_the_truth_lies_beside_it(tmp_path):
 
 @pytest.mark.parametrize(("format", "carrier"), [("cf32_le", 0), ("rf32_le", 1e6)])
 def test_the_noise_has_the_stated_density(tmp_path, format, carrier):
-    options = {"format": format, "carrier": carrier, "cn0": 60, "duration": 0.02}
+    options = {"format": format, "carrier": carrier, "duration": 0.02}
     number = "<c8" if format[0] == "c" else "<f4"
-    noisy = np.fromfile(pnacq.generate(tmp_path / "a", **options).files[0], number)
+    noisy = np.fromfile(pnacq.generate(tmp_path / "a", cn0=60, **options).files[0], number)
     clean = np.fromfile(pnacq.generate(tmp_path / "b", no_noise=True, **options).files[0], number)
     clean = clean * np.vdot(clean, noisy) / np.vdot(clean, clean)
     band = 4e6 if format[0] == "c" else 2e6
@@ -109,7 +109,7 @@ def test_nothing_is_overwritten(cli, tmp_path, existing):
         ("a.bin --duration 1e6", "shorten --duration"),
         ("a.bin --code gps:1-3 --cn0 40 --cn0 41", "2 values for 3 codes"),
         ("a.wav --preset room --chip-rate 7999.77", "for a loop"),
-        ("a.bin --pulse rect --roll-off 0.3", "no roll-off"),
+        ("a.bin --pulse rect --roll-off 0.3", "needs --pulse rrc"),
         ("absent/a.bin", "cannot write"),
         ("", "file is required"),
     ],

@@ -58,7 +58,7 @@ def test_without_a_signal_the_policy_is_not_run(made):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        ("--cells 32", "give --policy"),
+        ("--cells 32", "needs --policy"),
         ("--policy bayes-sof", "did you mean"),
         ("--policy sprt --cells 2000", "1023"),
     ],

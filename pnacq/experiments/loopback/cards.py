@@ -9,7 +9,7 @@ import numpy as np
 
 from pnacq.arrays import Floats
 from pnacq.errors import InputError
-from pnacq.experiments.loopback.link import Plan
+from pnacq.experiments.loopback.link import Plan, plan_link
 from pnacq.experiments.options.base import flag
 from pnacq.experiments.options.loopback import LoopbackOptions
 from pnacq.experiments.options.scenario import is_file
@@ -74,6 +74,9 @@ def with_recorded(given: Mapping[str, Any]) -> dict[str, Any]:
     stored |= {name: given[name] for name in files}
     given = {name: value for name, value in given.items() if name != "set" or value}
     before, asked = LoopbackOptions.check(stored), LoopbackOptions.check(stored | given)
+    if before.p_present < 1 and asked.cells and not before.cells:
+        # A saved CONFIG spells out the cells that the code has.
+        before = before.model_copy(update={"cells": plan_link(before).scenario.timings})
     changed = [name for name in KEPT if getattr(before, name) != getattr(asked, name) and name != "trials"]
     for name in changed:
         # With --p-present, the code went on and off where the recorded searches ended.

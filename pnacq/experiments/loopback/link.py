@@ -9,6 +9,7 @@ from pnacq.experiments.design import Design
 from pnacq.experiments.options.loopback import LoopbackOptions
 from pnacq.experiments.options.scenario import ScenarioOptions, is_file
 from pnacq.experiments.scenario import Scenario, new_scenario
+from pnacq.experiments.solve import find_policy
 from pnacq.experiments.sweep import asked_ds, design_at
 from pnacq.experiments.workload import duration, workload
 from pnacq.hw.audio.link import PRESETS, Link
@@ -67,12 +68,18 @@ def plan_link(options: LoopbackOptions, cells_per_chip: int | None = None) -> Pl
 
 def asked_designs(options: LoopbackOptions, scenario: Scenario) -> list[Design]:
     """One for each d that is named, or else the policy's usual one."""
-    if named := asked_ds(options, scenario):
-        return [design_at(options, scenario, d) for d in named]
-    usual, easy = design_at(options, scenario, None), min(scenario.assumed.d_of(EASY_DWELL_S), EASY_D)
-    sums = usual.kind.evidence in ("visit", "held")  # With the phase known, such steps would cost 16 %.
-    free = sums and not (usual.own or "d" in options.set or options.listen)
-    return [design_at(options, scenario, easy) if free and usual.stages[0].d < easy else usual]
+    ds: list[float | None] = [*asked_ds(options, scenario)]
+    return [design_at(options, scenario, d) for d in ds or [easier_d(options, scenario)]]
+
+
+def easier_d(options: LoopbackOptions, scenario: Scenario) -> float | None:
+    """The d that takes the place of the policy's usual one, if that is too short to run live."""
+    _, kind, own = find_policy(options.policy)
+    sums = kind.evidence in ("visit", "held")  # With the phase known, such steps would cost 16 %.
+    if not sums or own or "d" in options.set or options.listen:
+        return None
+    easy = min(scenario.assumed.d_of(EASY_DWELL_S), EASY_D)
+    return easy if design_at(options, scenario, None).stages[0].d < easy else None
 
 
 def mean_seconds(design: Design) -> float:

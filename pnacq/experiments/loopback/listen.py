@@ -72,7 +72,7 @@ def listen(options: LoopbackOptions) -> Listening:
     plan = plan_link(options, CELLS_PER_CHIP)
     options, link = plan.options, plan.link
     seconds = options.duration or USUAL_S[str(options.preset)]
-    span = options.doppler or AUDIO_SPAN * link.carrier_hz
+    span = listening_settings(plan)["doppler"]
     period = len(plan.scenario.code) / plan.scenario.sample_rate
     if span > MAX_SPAN * link.carrier_hz:
         raise InputError(f"--doppler may be up to {MAX_SPAN * link.carrier_hz:g} Hz on this carrier")
@@ -80,9 +80,7 @@ def listen(options: LoopbackOptions) -> Listening:
         raise InputError(
             f"{link.code} lasts {period:.3g} s: at most {MAX_PERIOD_S} s, and half of --duration"
         )
-    if options.p_present < 1:
-        raise InputError("--p-present does not go with --listen, which cannot turn the code off")
-    _design(plan, span, link.cn0_dbhz)
+    _design(plan, link.cn0_dbhz)
 
     with open_tape(plan, options) as (tape, files), progress("Listening", seconds) as advance:
         pieces = []
@@ -91,7 +89,7 @@ def listen(options: LoopbackOptions) -> Listening:
             advance(len(piece) / tape.rate)
     with progress("Searching", None):
         heard = _overheard(np.concatenate(pieces), tape, span, str(options.preset))
-        design = _design(plan, span, 10 * math.log10(heard.ratio * link.chip_rate_hz))
+        design = _design(plan, 10 * math.log10(heard.ratio * link.chip_rate_hz))
         records, near, discarded = _trials(heard, design, options)
     if not records:
         raise RunError(
@@ -123,11 +121,17 @@ def listen(options: LoopbackOptions) -> Listening:
     return result
 
 
-def _design(plan: Plan, span_hz: float, cn0_dbhz: float) -> Design:
-    shortest = max(plan.options.min_dwell, 1 / plan.link.chip_rate_hz)
-    return asked_designs(plan.options, plan.scenario.but(doppler=span_hz, cn0=cn0_dbhz, min_dwell=shortest))[
-        0
-    ]
+def listening_settings(plan: Plan) -> dict[str, float]:
+    """The Doppler span in Hz, and the shortest dwell: one chip."""
+    options, link = plan.options, plan.link
+    return {
+        "doppler": options.doppler or AUDIO_SPAN * link.carrier_hz,
+        "min_dwell": max(options.min_dwell, 1 / link.chip_rate_hz),
+    }
+
+
+def _design(plan: Plan, cn0_dbhz: float) -> Design:
+    return asked_designs(plan.options, plan.scenario.but(cn0=cn0_dbhz, **listening_settings(plan)))[0]
 
 
 def _overheard(sound: Floats, tape: Tape, span_hz: float, preset: str) -> Overheard:

@@ -1,9 +1,9 @@
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
-from pydantic import model_validator
-
-from pnacq.experiments.options.base import Count, OneOrMore, OutputOptions, option
+from pnacq.experiments.options.base import Config, Count, OneOrMore, OutputOptions, option
+from pnacq.experiments.options.design import DesignOptions
 from pnacq.experiments.options.modulation import MAX_HZ, ModulationOptions
 from pnacq.experiments.options.recording import RecordingOptions
 from pnacq.experiments.options.scenario import ScenarioOptions, Weights
@@ -28,6 +28,7 @@ DESIGN_KEYS = (
 class AcquireOptions(RecordingOptions, ModulationOptions, OutputOptions):
     positional = ("file",)
     paths = ("file", "out", "prior", "policy")
+    synonyms = (("d", "dwell"),)
 
     file: Path = option(..., "Recording", "A WAV, FLAC or SigMF recording, or raw samples.")
     duration: float | None = option(
@@ -81,14 +82,26 @@ class AcquireOptions(RecordingOptions, ModulationOptions, OutputOptions):
     )
     seed: Count = option(1, POLICY, "The same seed gives the same result.", ge=0, lt=2**63)
 
-    @model_validator(mode="after")
-    def _policy_is_named(self) -> Self:
-        for name in (*DESIGN_KEYS, "trials"):
-            if self.policy is None and getattr(self, name) is not None:
-                raise ValueError(
-                    f"--{name.replace('_', '-')} is for a search dwell by dwell: give --policy too"
-                )
-        return self
+    def unmet_needs(self) -> dict[str, str]:
+        needs = super().unmet_needs()
+        if self.policy is None:
+            needs |= dict.fromkeys((*DESIGN_KEYS, "trials", "seed"), "needs --policy")
+        return needs
+
+    def idle(self) -> dict[str, str]:
+        return super().idle() | (self.design_options().idle() if self.policy else {})
+
+    def design_options(self, **usual: Any) -> DesignOptions:
+        """Those of `simulate`. `usual` has the values for what was not given."""
+        return DesignOptions.check(usual | self.model_dump(include={*DESIGN_KEYS}, exclude_none=True))
+
+    @classmethod
+    def merge(cls, config: Config, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The parameters are spelt as `simulate` spells them."""
+        merged = super().merge(config, given)
+        if "set" in merged:
+            merged["set"] = DesignOptions.merge(None, merged)["set"]
+        return merged
 
     @classmethod
     def beside(cls, folder: Path, name: str, value: Any) -> Any:

@@ -52,7 +52,16 @@ class Options(BaseModel):
     @classmethod
     def load(cls, config: Config, given: Mapping[str, Any]) -> Self:
         """The CONFIG's settings, overridden by `given`."""
+        config, given = cls.placed(config, given)
         return without_idle(cls, cls.check, config, given, cls.merge(config, given))
+
+    @classmethod
+    def placed(cls, config: Config, given: Mapping[str, Any]) -> tuple[Config, Mapping[str, Any]]:
+        """A TOML file that stands alone is the CONFIG, though it is in the place of a file or a name."""
+        for name in cls.positional[:1]:
+            if config is None and str(given.get(name)).lower().endswith(".toml"):
+                return given[name], {**given, name: None}
+        return config, given
 
     def unmet_needs(self) -> dict[str, str]:
         """The options that could change nothing here, each with the rest of a sentence: "needs --users"."""
@@ -69,6 +78,7 @@ class Options(BaseModel):
 
     @classmethod
     def merge(cls, config: Config, given: Mapping[str, Any]) -> dict[str, Any]:
+        config, given = cls.placed(config, given)
         given = {name: value for name, value in given.items() if value is not None}
         if config is None:
             return given

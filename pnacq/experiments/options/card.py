@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator
 
-from pnacq.experiments.options.base import Config, Count, flag, option
+from pnacq.experiments.catalogue import POLICIES, built_in_name
+from pnacq.experiments.options.base import Config, Count, option, read_config
 from pnacq.experiments.options.scenario import ScenarioOptions, Word
 
 Device = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
@@ -15,6 +16,12 @@ LevelOrAudio = Annotated[Literal["statistic", "waveform", "audio"], Word]
 
 def card_option(default: Any, text: str, **limits: Any) -> Any:
     return option(default, "Sound card", text, **limits)
+
+
+def asks_for_phase(policy: object) -> bool:
+    """Whether the policy is allowed only by a --phase that holds for longer than the default."""
+    kind = POLICIES.get(built_in_name(policy))
+    return kind is not None and kind.phase in ("search", "known")
 
 
 class CardOptions(ScenarioOptions):
@@ -29,13 +36,22 @@ class CardOptions(ScenarioOptions):
     no_noise: bool = card_option(False, "Add no noise: C/N0 is what the room's own leaves.")
     simulate: bool = card_option(False, "Use a modelled card, which makes no sound.")
 
-    @model_validator(mode="after")
-    def _needs_a_card(self) -> Self:
-        own = CardOptions.model_fields.keys() - ScenarioOptions.model_fields.keys()
-        used = sorted(name for name in own if getattr(self, name))
-        if used and getattr(self, "level", "audio") != "audio":
-            raise ValueError(f"{flag(used[0])} is for the sound card: give --level audio too")
-        return self
+    def unmet_needs(self) -> dict[str, str]:
+        needs = super().unmet_needs()
+        if getattr(self, "level", None) != "audio":
+            own = [name for name in CardOptions.model_fields if name not in ScenarioOptions.model_fields]
+            return needs | dict.fromkeys(own, "needs --level audio")
+        if "workers" in type(self).model_fields:
+            needs["workers"] = "needs a simulation: a sound card runs one trial at a time"
+        if self.doppler and not getattr(self, "listen", False):
+            needs["doppler"] = "needs `pnacq loopback --listen`: otherwise calibration removes the offset"
+        if not asks_for_phase(getattr(self, "policy", None)):
+            needs["phase"] = "needs --policy bayes-held or bayes-known: a sound card's phase is its own"
+        if self.simulate:
+            needs |= dict.fromkeys(("input", "output"), "needs a real card: leave out --simulate")
+        if self.no_noise:
+            needs |= dict.fromkeys(("cn0", "true_cn0"), "needs added noise: leave out --no-noise")
+        return needs
 
     @classmethod
     def merge(cls, config: Config, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -45,7 +61,7 @@ class CardOptions(ScenarioOptions):
             return merged
         from pnacq.hw.audio.link import PRESETS
 
-        stored = super().merge(config, {})
+        stored = read_config(Path(config))
         if old := PRESETS.get(str(stored.get("preset"))):
             spelt = {"code": old.code, "cn0": old.cn0_dbhz, "chip_rate": old.chip_rate_hz}
             for name, value in (spelt | {"carrier": old.carrier_hz}).items():

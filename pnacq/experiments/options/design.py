@@ -3,6 +3,7 @@
 import builtins
 from collections.abc import Collection, Mapping
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator
@@ -83,7 +84,12 @@ class GoalOptions(ScenarioOptions):
                 kept.pop(names[0], None)
             elif names[0] in new:
                 merged = {key: value for key, value in merged.items() if key not in names}
-        return merged | {"set": kept | new}
+        merged["set"] = kept | new
+        if config is None:
+            return merged
+        from pnacq.experiments.options.borrowed import borrowed
+
+        return borrowed(cls, Path(config), named, merged)
 
     def unmet_needs(self) -> dict[str, str]:
         needs = super().unmet_needs()

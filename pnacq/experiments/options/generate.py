@@ -45,3 +45,10 @@ class GenerateOptions(ModulationOptions):
         gt=0,
         le=1e9,
     )
+
+    def unmet_needs(self) -> dict[str, str]:
+        needs = super().unmet_needs()
+        # Without noise the sum is scaled to one level, so only the differences between codes are left.
+        if self.no_noise and len(set(self.cn0 or ())) < 2:
+            needs["cn0"] = "needs noise, or a different value for each code: leave out --no-noise"
+        return needs

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 from pydantic import PositiveFloat, model_validator
 
 from pnacq.errors import InputError
-from pnacq.experiments.options.base import Count, OneOrMore, flag, option
-from pnacq.experiments.options.card import card_option
+from pnacq.experiments.options.base import Config, Count, OneOrMore, flag, option
+from pnacq.experiments.options.card import asks_for_phase, card_option
 from pnacq.experiments.options.design import design_option, run_option
 from pnacq.experiments.options.sweep import STUDY_OPTIONS, SweepOptions
 
@@ -30,6 +30,7 @@ MODEL = (
     "interference",
     "interference_db",
 )
+CLASHES = ("listen", "simulate"), ("listen", "demo"), ("listen", "live"), ("no_noise", "demo")
 
 if TYPE_CHECKING:
     _Base = SweepOptions
@@ -104,25 +105,34 @@ class LoopbackOptions(_Base):
         unused = {*IDLE, *STUDY_OPTIONS}
         return super().check({name: value for name, value in values.items() if name not in unused})
 
+    @classmethod
+    def merge(cls, config: Config, given: Mapping[str, Any]) -> dict[str, Any]:
+        """A CONFIG's phase may be meant for the simulator, as in each design that `tune` saves."""
+        merged = super().merge(config, given)
+        if given.get("phase") is None and "policy" in merged and not asks_for_phase(merged["policy"]):
+            merged.pop("phase", None)
+        return merged
+
+    def unmet_needs(self) -> dict[str, str]:
+        needs = super().unmet_needs()
+        if not self.interference:
+            needs["interference_db"] = "needs --interference"
+        if not self.simulate:
+            needs |= dict.fromkeys(MODEL, "needs --simulate")
+        if self.replay:
+            live = "input", "output", "sample_rate", "simulate", "record"
+            needs |= dict.fromkeys(live, "needs a card: leave out --replay")
+        if self.listen:
+            played = "output", "volume", "no_noise", "cn0", "true_cn0", "p_present"
+            needs |= dict.fromkeys(played, "needs pnacq to play the code: leave out --listen")
+        else:
+            needs["duration"] = "needs --listen"
+        return needs
+
     @model_validator(mode="after")
     def _go_together(self) -> Self:
-        def given(name: str) -> bool:
-            return getattr(self, name) not in (None, [], "") and getattr(self, name) is not False
-
-        needs = dict.fromkeys(MODEL, "simulate") | {"interference_db": "interference", "duration": "listen"}
-        for name, other in needs.items():
-            if given(name) and not given(other):
-                raise ValueError(f"{flag(name)} needs {flag(other)}")
-        if self.doppler and not self.listen:
-            raise ValueError("--doppler needs --listen: otherwise calibration removes the clocks' offset")
-        clashes = {
-            "simulate": ("input", "output"),
-            "replay": ("input", "output", "sample_rate", "simulate", "record"),
-            "listen": ("output", "volume", "no_noise", "simulate", "demo", "live", "cn0", "true_cn0"),
-            "no_noise": ("cn0", "true_cn0", "demo"),
-        }
-        for name, others in clashes.items():
-            for other in filter(given, others if given(name) else ()):
+        for name, other in CLASHES:
+            if getattr(self, name) and getattr(self, other):
                 raise ValueError(f"{flag(other)} does not go with {flag(name)}")
         if (self.demo or self.listen) and len(self.d + self.dwell + self.snr_db) > 1:
             raise ValueError(f"{flag('demo' if self.demo else 'listen')} takes one d")

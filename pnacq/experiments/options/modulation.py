@@ -45,3 +45,6 @@ class ModulationOptions(CarrierOptions):
         None, GROUP, "A chip's shape: rect, or rrc (root raised cosine). Default: rect, or rrc in audio."
     )
     roll_off: float | None = option(None, GROUP, "The roll-off of rrc chips. Default: 0.25.", ge=0.05, le=1)
+
+    def unmet_needs(self) -> dict[str, str]:
+        return super().unmet_needs() | ({"roll_off": "needs --pulse rrc"} if self.pulse == "rect" else {})

@@ -55,7 +55,8 @@ class RocOptions(RecordingOptions, _DetectorOptions):
                 raise ValueError(f"{' and '.join(flags)} set the same thing: give one of them")
         if all(given):
             raise ValueError(f"give only two of {', '.join(flags[0] for flags in given)}: they fix the third")
-        for name, about in RecordingOptions.model_fields.items():
-            if self.noise is None and getattr(self, name) != about.default:
-                raise ValueError(f"{flag(name)} describes a recording: name one with --noise")
         return self
+
+    def unmet_needs(self) -> dict[str, str]:
+        unmet = () if self.noise else (*RecordingOptions.model_fields, "code")
+        return super().unmet_needs() | dict.fromkeys(unmet, "needs a recording, named with --noise")

@@ -55,7 +55,8 @@ def test_measured_figures_are_the_exact_ones(drift, rate):
 
 @pytest.mark.parametrize("policy", POLICIES)
 def test_every_policy_locks(policy):
-    result = pnacq.loopback(simulate=True, policy=policy, phase="known", trials=8)
+    phase = "known" if policy in ("bayes-held", "bayes-known") else None
+    result = pnacq.loopback(simulate=True, policy=policy, phase=phase, trials=8)
     assert result.counts["right"] >= 7
 
 
@@ -239,8 +240,8 @@ def test_more_cells_get_a_longer_code(tmp_path):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("loopback --drift 50", "--drift needs --simulate"),
-        ("loopback --simulate --input 2", "--input does not go with --simulate"),
+        ("loopback --drift 50", "--drift does nothing here: it needs --simulate"),
+        ("loopback --simulate --input 2", "--input does nothing here"),
         ("loopback --simulate --sample-rate 16000", "--sample-rate of 33000 or more"),
         ("loopback --simulate --chip-rate 1.023e6", "sound carries 2000 to 24000"),
         ("loopback --simulate --cells 1e5 --cn0 20", "one search would take"),
@@ -250,7 +251,7 @@ def test_more_cells_get_a_longer_code(tmp_path):
         ("loopback --simulate --record a.flac", "writes a WAV file"),
         ("loopback --simulate --live", "--live needs a display"),
         ("loopback --replay none.wav", "there is no recording"),
-        ("sweep --simulate", "give --level audio too"),
+        ("sweep --simulate", "needs --level audio"),
         ("sweep --level audio --simulate --fading 1", "--fading is for the simulator"),
         ("trace --level audio --simulate --engine compiled", "under SimPy only"),
     ],
