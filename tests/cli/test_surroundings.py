@@ -156,6 +156,6 @@ def test_a_home_that_cannot_be_written_to_makes_no_noise():
     Path("file").touch()  # modes do not stop root, but a file in the place of a folder stops anyone
     nowhere = str(Path("file/home").resolve())
     env = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "MPLCONFIGDIR"], nowhere)
-    status, _, err = run("-m", "pnacq", "trace", "--cells", "4", "--out", "out", env=env)
+    status, _, err = run("-m", "pnacq", "trace", "--cells", "4", "--title", "日本", "--out", "out", env=env)
     assert (status, err) == (0, b"")
     assert Path("out/trace.png").stat().st_size

@@ -1,5 +1,6 @@
 """One look for all figures: readable in grey and by the colour-blind, and drawn without a display."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -45,5 +46,8 @@ def label(ax: Axes, x: str, y: str, title: str | None = None) -> Axes:
 def save(drawn: Axes | Figure, path: Path) -> Path:
     figure = drawn.get_figure(root=True)
     assert figure is not None
-    figure.savefig(path, dpi=130)
+    with warnings.catch_warnings():
+        # A character that the font lacks is drawn as a box, which says as much.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(path, dpi=130)
     return path

@@ -43,6 +43,8 @@ class Result:
 
 def plain(value: Any) -> Any:
     """`value` in JSON's types. What is undefined or infinite becomes None."""
+    if isinstance(value, float):  # the commonest, by far
+        return float(value) if math.isfinite(value) else None
     if dataclasses.is_dataclass(value):
         shown = [field.name for field in dataclasses.fields(value) if field.metadata.get("json", True)]
         return {name: plain(getattr(value, name)) for name in shown}
@@ -52,8 +54,6 @@ def plain(value: Any) -> Any:
         return plain(value.tolist())
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
     return str(value) if isinstance(value, Path) else value
 
 
