@@ -12,5 +12,6 @@ from rich.progress import Progress
 def progress(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
     """Yields a function to call with each amount of work done."""
     console = Console(stderr=True)
+    console.quiet = not console.is_terminal  # older rich ends even a disabled bar with a new line
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         yield partial(bar.advance, bar.add_task(description, total=total))
