@@ -71,7 +71,11 @@ def approximation(design: Design) -> str | None:
         louder = wrong_answer(design, scenario.strengths.max()) / wrong_answer(design, 0.0)
         if louder.max() > 1.02:
             return "the code's sidelobes"
-    if "passes" in design.parameters and design.kind.search == "shortlist":
+    penalised = scenario.options.penalty is not None
+    if design.sidelobes is not None and design.policy == "first-yes" and penalised:
+        return "the code's sidelobes"  # they lessen the worth of a no, but not that of a false lock
+    # A search gives up only at a no, so a false lock at its last visit earns it another.
+    if "passes" in design.parameters and (design.kind.search == "shortlist" or penalised):
         return "the limit on passes"
     return None
 
