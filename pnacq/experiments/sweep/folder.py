@@ -1,11 +1,13 @@
 """A study's folder: its settings, copies of its inputs, and a lock that admits one run at a time."""
 
 import json
-import sys
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
+
+from filelock import FileLock, Timeout
 
 from pnacq import __version__
 from pnacq.errors import InputError
@@ -57,25 +59,15 @@ def read_header(folder: Path) -> Header:
     raise InputError(f"{folder} has a format_version that this pnacq does not know: upgrade pnacq")
 
 
-def lock(folder: Path) -> BinaryIO:
-    """Held until the file is closed. The system lets go of it when a process is killed."""
-    file = (folder / LOCK_NAME).open("ab")
+def lock(folder: Path) -> AbstractContextManager[object]:
+    """Held from now until the context ends. The system lets go of it when a process is killed."""
     try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        file.close()
+        return FileLock(folder / LOCK_NAME).acquire(blocking=False)
+    except Timeout:
         raise InputError(f"another run is using {folder}: wait for it, or stop it") from None
-    return file
 
 
-def start_folder(folder: Path, settings: Settings, identity: Identity) -> BinaryIO:
+def start_folder(folder: Path, settings: Settings, identity: Identity) -> AbstractContextManager[object]:
     """Claim it and lock it."""
     if (folder / STUDY_NAME).exists():
         raise InputError(
