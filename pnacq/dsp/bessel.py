@@ -9,10 +9,14 @@ from pnacq.arrays import Floats
 from pnacq.kernel import kernel
 
 LIMIT, NODES_A_UNIT = 32, 64
+SERIES_LIMIT = 0.05  # where both forms of ln I0 are good to 1e-12 of it
 
 
 def log_i0_array(x: Floats) -> Floats:
-    return np.asarray(x + np.log(special.i0e(x)))
+    """ln I0(x) for x >= 0. A small x takes the power series, since x + ln(i0e(x)) would lose its digits."""
+    q = np.minimum(x, SERIES_LIMIT) ** 2 / 4
+    series = q * (1 - q * (1 / 4 - q * (1 / 9 - q * 11 / 192)))
+    return np.asarray(np.where(x < SERIES_LIMIT, series, x + np.log(special.i0e(x))))
 
 
 def _taylor_terms() -> Floats:

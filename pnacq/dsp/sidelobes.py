@@ -12,6 +12,7 @@ MAX_LAGS = 2048
 MAX_DWELLS = 2**16
 MAX_LOOKS = 16  # more would only even out further, so stopping here errs on the safe side
 LEVELS = 48
+REDRAWS = 3  # so that a poor sample is unlikely to agree with them all by luck
 
 
 class Sidelobes(NamedTuple):
@@ -34,16 +35,34 @@ class Sidelobes(NamedTuple):
             self.laws[key] = self._law(*key)
         return self.laws[key]
 
-    def _law(self, samples: int, looks: int) -> tuple[Floats, Floats]:
+    def redrawn_laws(self, samples: int, looks: float = 1) -> list[tuple[Floats, Floats]]:
+        """`law` from other starts, levels and lags. A figure's spread over these shows its error."""
+        laws = []
+        for draw in range(1, REDRAWS + 1):
+            lobes = self
+            if self.kept[-1] >= len(self.kept):  # the lags are a sample too
+                rows = slice(draw % 2, None, 2)
+                lobes = Sidelobes(
+                    self.sums[rows], self.kept[rows], self.shares[rows] / self.shares[rows].sum(), {}
+                )
+            laws.append(lobes._law(samples, min(round(looks), MAX_LOOKS), shift=draw / (REDRAWS + 1)))
+        if 2 * (self.sums.shape[1] - 1) > MAX_PRODUCTS:
+            # One lag stands for all, and has no other to check it. All that it adds is in doubt.
+            laws.append((np.zeros(1), np.ones(1)))
+        # More looks than are summed would even the sidelobes out, at most to their mean power.
+        return [*laws, (np.sqrt([self.power(samples)]), np.ones(1))] if looks > MAX_LOOKS else laws
+
+    def _law(self, samples: int, looks: int, shift: float = 0.0) -> tuple[Floats, Floats]:
+        """`shift` moves the starts, and the edges of the levels, by that share of their spacing."""
         period = self.sums.shape[1] - 1
         count = min(period, max(MAX_DWELLS // (len(self.sums) * looks), 8))
-        starts = np.linspace(0, period, count, endpoint=False, dtype=int)
+        starts = np.linspace(0, period, count, endpoint=False, dtype=int) + int(shift * period / count)
         whole, places = np.divmod(starts[:, None] + samples * np.arange(looks + 1), period)
         running = whole * self.sums[:, -1, None, None] + self.sums[:, places]
         power = np.mean((np.diff(running) / samples) ** 2, axis=-1).ravel()
         # Close sizes share a level, at their root mean square.
         size = np.sqrt(power)
-        level = ((size - size.min()) / (np.ptp(size) or 1) * LEVELS).astype(int)
+        level = ((size - size.min()) / (np.ptp(size) or 1) * LEVELS + shift).astype(int)
         weight = np.repeat(self.shares / count, count)
         chance = np.bincount(level, weight).astype(float)
         return np.sqrt(np.bincount(level, weight * power)[chance > 0] / chance[chance > 0]), chance[

@@ -194,6 +194,11 @@ def meeting(design: Design, success: float, precision: float = 0.0) -> Design:
     try:
         return loosened(design, alpha_for_success(risk, success, start))
     except NoExactFigures as reason:
+        if design.kind.strictness == "upper":
+            # By Wald's bound false locks are at most exp(-upper) of the right ones for each cell, and
+            # an empty cell is accepted at most that often in each pass.
+            passes = 1 if design.scenario.options.p_present == 1 else _passes_by_wald(design, success)
+            return loosened(design, doubt_allowed(design, success) / (2 * design.cells * passes))
         raise InputError(f"no threshold can be worked out for {reason}: raise d") from None
 
 
@@ -206,7 +211,18 @@ def with_passes(design: Design, success: float) -> Design:
         return design
     # Without a calculation, take it that a pass finds the signal every other time.
     halvings = math.ceil(math.log2(2 / (1 - success)))
-    return design.but(passes=halvings if obstacle(design) else Analysis(design).passes(success))
+    try:
+        return design.but(passes=halvings if obstacle(design) else Analysis(design).passes(success))
+    except NoExactFigures:
+        if design.kind.strictness != "upper":
+            raise
+        return design.but(passes=_passes_by_wald(design, success))
+
+
+def _passes_by_wald(design: Design, success: float) -> int:
+    """The design's own, or enough if a visit misses as often as Wald's bound allows: exp(lower)."""
+    enough = math.ceil(math.log((1 - success) / 2) / design.parameters["lower"])
+    return int(design.parameters.get("passes", enough))
 
 
 def fastest_d(design: Design, success: float, *, keep_strictness: bool = False) -> float:

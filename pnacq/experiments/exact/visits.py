@@ -7,8 +7,9 @@ import numpy as np
 
 from pnacq.arrays import Bools, Floats
 from pnacq.dsp import detector
-from pnacq.experiments.design import Design
-from pnacq.experiments.exact import wald
+from pnacq.experiments.design import Design, Stage
+from pnacq.experiments.exact.wald_coherent import coherent
+from pnacq.experiments.exact.wald_dwells import dwell_by_dwell
 from pnacq.search.cell_tests import Automaton
 from pnacq.search.visits import Visit, automaton_visit
 
@@ -77,15 +78,41 @@ def true_answers(design: Design, amplitude: Floats) -> tuple[Floats, Floats]:
 
 def wrong_answer(design: Design, strength: float) -> Floats:
     """The chance of a yes in a wrong cell, with a named code's sidelobes: [cell or 0, stage]."""
-    scenario = design.scenario
     if design.sidelobes is None or not strength:
         return np.asarray(detector.false_alarm(design.thresholds, design.looks))
     columns = []
     for stage, threshold in zip(design.stages, design.thresholds.T, strict=True):
         size, chance = design.sidelobes.law(design.samples(stage.d), stage.looks)
-        d = stage.d * strength * math.sqrt(scenario.efficiency) * size
-        columns.append(detector.detection(d, threshold[:, None], stage.looks) @ chance)
+        columns.append(_sidelobe_yes(design, stage, threshold, strength * size) @ chance)
     return np.column_stack(columns).clip(max=1 - 1e-9)
+
+
+def _sidelobe_yes(design: Design, stage: Stage, thresholds: Floats, size: Floats) -> Floats:
+    """[threshold, size]: the chance of a yes on a sidelobe of that amplitude over the design's."""
+    d = stage.d * math.sqrt(design.scenario.efficiency) * size
+    return np.asarray(detector.detection(d, thresholds[:, None], stage.looks))
+
+
+def sidelobe_error(design: Design) -> float:
+    """An estimate of the relative error that a named code's sidelobes leave in the chance of a false lock.
+
+    Their law is taken from a sample of the dwells. And each dwell is taken to meet a new sidelobe, which
+    matters once a few of them give most of the yeses.
+    """
+    if design.sidelobes is None or design.kind.evidence != "hard":
+        return 0.0
+    errors, strength = [0.0], design.scenario.strengths.max()
+    for stage, thresholds in zip(design.stages, design.thresholds.T, strict=True):
+        dwell, extremes = (design.samples(stage.d), stage.looks), np.quantile(thresholds, [0, 1])
+        size, chance = design.sidelobes.law(*dwell)
+        yes = _sidelobe_yes(design, stage, extremes, strength * size)
+        mean = np.maximum(yes @ chance, 1e-300)
+        # Two dwells on one sidelobe both say yes more often than is taken, by the variance.
+        clumping = (yes - mean[:, None]) ** 2 @ chance / mean / 2
+        for size, chance in design.sidelobes.redrawn_laws(*dwell):
+            redrawn = _sidelobe_yes(design, stage, extremes, strength * size) @ chance
+            errors.append(np.max(np.abs(redrawn - mean) / mean + clumping))
+    return float(max(errors))
 
 
 def wrong_visit(design: Design, strength: float) -> Visit:
@@ -164,7 +191,7 @@ def _wald_visits(design: Design, amplitude: Floats, bank: int) -> Visit:
     stage, scale = design.stages[0], design.sidelobe_rise**-0.5
     assumed = design.expected_d(stage) * design.scenario.assumed.strengths.min() * scale
     true_d, seconds = stage.d * amplitude * scale, stage.seconds / bank
-    if design.kind.evidence == "visit":
-        return wald.coherent(design.test, assumed, true_d, seconds)
-    visits = [wald.dwell_by_dwell(design.test, assumed, each, seconds) for each in true_d]
-    return Visit(*(np.stack(field, axis=-1) for field in zip(*visits, strict=True)))
+    calculate = coherent if design.kind.evidence == "visit" else dwell_by_dwell
+    ends = np.stack([calculate(design.test, float(assumed), float(each)) for each in true_d], axis=-1)
+    accept, leave = ends * seconds ** np.arange(3)[:, None]
+    return Visit(accept, leave, ends[:, 1].sum(0))
