@@ -19,7 +19,7 @@ from tests.agreement import CHANCE
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-CASES = int(os.environ.get("PNACQ_CROSS_CHECKS", 200))
+CASES = int(os.environ.get("PNACQ_CROSS_CHECKS", 300))
 # The whole run, of up to ten comparisons a case, fails by chance as rarely as one other test.
 EACH_CHANCE = CHANCE / (10 * CASES)
 Z = stats.norm.isf(EACH_CHANCE / 2)
@@ -66,8 +66,9 @@ def parameters(draw, policy):
 
 
 @st.composite
-def combinations(draw):
-    policy, cells = draw(among("first-yes", *D_VALUES)), draw(among(5, 1, 2, 3, 12, 31))
+def combinations(draw, always):
+    policies = ("first-yes", "single-dwell") if always == "deadline" else D_VALUES
+    policy, cells = draw(among(*policies)), draw(among(5, 1, 2, 3, 12, 31))
     d = draw(among(*D_VALUES[policy]))
     dwell = d * d * UNIT_S
     options = {"policy": policy, "cells": cells, "d": d, "set": draw(parameters(policy))}
@@ -90,11 +91,7 @@ def combinations(draw):
     if policy in ("first-yes", "single-dwell", "m-of-n", "tong"):
         extras["cell_alpha"] = lists_of(cells, 0.01, 1e-5, 0.2)
         extras["cell_beta"] = lists_of(cells, 0.3, 0.01, 0.7)
-    names = {draw(among(*extras)) for _ in range(draw(among(3, 0, 1, 2, 4, 6)))}
-    # What decides how a search ends meets the other options more often than an even draw would have it.
-    names |= draw(among(set(), {"prior"})) | draw(among(set(), {"penalty"}, {"p_present"}))
-    if policy in ("first-yes", "single-dwell"):
-        names |= draw(among(set(), {"deadline"}))
+    names = {always} | {draw(among(*extras)) for _ in range(draw(among(0, 1, 2, 3, 5)))}
     options |= {name: draw(extras[name]) for name in sorted(names)}
     if "cell_alpha" not in names:
         if policy in HARD and draw(among(True, True, False)):
@@ -168,10 +165,15 @@ def cross_check(options):
     return "compared"
 
 
-@settings(max_examples=CASES, suppress_health_check=list(HealthCheck))
-@given(combinations())
-def test_simulation_agrees_with_whatever_is_called_exact(options):
-    event(cross_check(options))
+# Each of these is in its own share of the cases, so that a short run cannot pass it by.
+ALWAYS = ("prior", "true_prior", "switch_time", "penalty", "deadline", "p_present")
+
+
+@pytest.mark.parametrize("always", ALWAYS)
+@settings(max_examples=CASES // len(ALWAYS), suppress_health_check=list(HealthCheck))
+@given(data=st.data())
+def test_simulation_agrees_with_whatever_is_called_exact(always, data):
+    event(cross_check(data.draw(combinations(always))))
 
 
 @pytest.mark.parametrize("correlators", [4, 25, 50])
@@ -193,3 +195,8 @@ def test_a_threshold_is_sought_past_visits_that_next_to_never_accept():
 )
 def test_false_locks_that_change_the_course_of_a_search_make_its_figures_approximate(options, cause):
     assert pnacq.predict(cells=12, d=1, alpha=0.2, penalty=0, **options).approximation == cause
+
+
+def test_sidelobes_of_a_signal_whose_strength_differs_by_cell_are_approximate():
+    found = pnacq.predict(cells=3, code="mseq:5", alpha=0.01, cell_beta=[0.7, 0.01, 0.3])
+    assert found.approximation == "the code's sidelobes"

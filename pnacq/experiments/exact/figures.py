@@ -71,6 +71,8 @@ def approximation(design: Design) -> str | None:
         louder = wrong_answer(design, scenario.strengths.max()) / wrong_answer(design, 0.0)
         if louder.max() > 1.02:
             return "the code's sidelobes"
+    if design.sidelobes is not None and scenario.cell_beta is not None:
+        return "the code's sidelobes"  # they are worked out for one strength of signal, not for each cell's
     penalised = scenario.options.penalty is not None
     if design.sidelobes is not None and design.policy == "first-yes" and penalised:
         return "the code's sidelobes"  # they lessen the worth of a no, but not that of a false lock
