@@ -200,3 +200,8 @@ def test_false_locks_that_change_the_course_of_a_search_make_its_figures_approxi
 def test_sidelobes_of_a_signal_whose_strength_differs_by_cell_are_approximate():
     found = pnacq.predict(cells=3, code="mseq:5", alpha=0.01, cell_beta=[0.7, 0.01, 0.3])
     assert found.approximation == "the code's sidelobes"
+
+
+@pytest.mark.parametrize("worthless", [{"d": 0.2, "code": "mseq:5", "true_cn0": 42}, {"d": 0.001}])
+def test_a_no_that_is_worth_next_to_nothing_still_moves_the_search_on(worthless):
+    assert cross_check({"cells": 5, "alpha": 0.02, "switch_time": 1e-6, **worthless}) == "compared"

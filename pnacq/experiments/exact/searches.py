@@ -58,8 +58,10 @@ def serial(design: Design, case: Case, rules: Rules) -> Outcome:
     )
     scenario, first = design.scenario, design.kind.search == "first-yes"
     straight = scenario.flat if first else design.parameters["order"] == "straight"
-    # The closed forms count about cells / pd dwells, which must be a float.
-    informed = alike and pd > max(alpha, 1e-307 * design.cells) and design.true_prior is design.prior
+    # The closed forms need pd over alpha by more than rounding, and some cells / pd dwells to be a float.
+    informed = (
+        alike and pd > max(alpha * (1 + 1e-9), 1e-307 * design.cells) and design.true_prior is design.prior
+    )
     square = math.nan
 
     if first and informed and rules.penalty is None and _as_designed(design) and math.isinf(rules.visits):

@@ -3,8 +3,11 @@
 from typing import NamedTuple
 
 from pnacq.arrays import Floats, Ints
-from pnacq.search.belief import Belief
+from pnacq.search.belief import FIXED_POINT, Belief
 from pnacq.search.policies import ABSENT, GO_ON
+
+# The ranking tells no finer steps apart. A no that counted for less would not pass a tie on to the next cell.
+WEAKEST_NO = -1 / FIXED_POINT
 
 
 class FirstYes(NamedTuple):
@@ -32,7 +35,7 @@ class FirstYes(NamedTuple):
         verdict, strongest = GO_ON, 0.0
         for index in range(m):
             if llr[index] <= 0:
-                self.belief.add(cells[index], llr[index])
+                self.belief.add(cells[index], min(llr[index], WEAKEST_NO))
             elif llr[index] > strongest:
                 verdict, strongest = cells[index], llr[index]
         self.belief.keep_in_range()
@@ -40,4 +43,4 @@ class FirstYes(NamedTuple):
         return ABSENT if verdict == GO_ON and self.noes[0] >= self.patience else verdict
 
     def reject(self, cell: int) -> None:
-        self.belief.add(cell, self.no_llr[cell % len(self.no_llr)])
+        self.belief.add(cell, min(self.no_llr[cell % len(self.no_llr)], WEAKEST_NO))
