@@ -26,8 +26,7 @@ Z = stats.norm.isf(EACH_CHANCE / 2)
 MOST_TRIALS, FEWEST_TRIALS, MOST_DWELLS = 20_000, 1000, 1e6
 UNIT_S = 1 / (2 * 10**4.5)  # the dwell of d = 1 at the default C/N0
 HARD = ("first-yes", "single-dwell", "double-dwell", "triple-dwell", "m-of-n", "tong", "shortlist")
-EXTREME_D = (3, 2, 4.5, 1, 0.2, 0.01, 8, 40, 1000)
-D_VALUES = dict.fromkeys(HARD, EXTREME_D) | {"sprt": (3, 2, 1.01, 8, 40, 1000), "sprt-visit": (0.5, 1, 3, 8)}
+POLICIES = (*HARD, "sprt", "sprt-visit")
 
 
 def among(*values):
@@ -67,9 +66,9 @@ def parameters(draw, policy):
 
 @st.composite
 def combinations(draw, always):
-    policies = ("first-yes", "single-dwell") if always == "deadline" else D_VALUES
+    policies = ("first-yes", "single-dwell") if always == "deadline" else POLICIES
     policy, cells = draw(among(*policies)), draw(among(5, 1, 2, 3, 12, 31))
-    d = draw(among(*D_VALUES[policy]))
+    d = draw(among(3, 2, 4.5, 1, 0.2, 0.01, 8, 40, 1000))
     dwell = d * d * UNIT_S
     options = {"policy": policy, "cells": cells, "d": d, "set": draw(parameters(policy))}
     extras = {
@@ -205,3 +204,8 @@ def test_sidelobes_of_a_signal_whose_strength_differs_by_cell_are_approximate():
 @pytest.mark.parametrize("worthless", [{"d": 0.2, "code": "mseq:5", "true_cn0": 42}, {"d": 0.001}])
 def test_a_no_that_is_worth_next_to_nothing_still_moves_the_search_on(worthless):
     assert cross_check({"cells": 5, "alpha": 0.02, "switch_time": 1e-6, **worthless}) == "compared"
+
+
+@pytest.mark.parametrize("d", [40, 1000])
+def test_one_long_dwell_decides_a_coherent_sprt(d):
+    assert cross_check({"policy": "sprt-visit", "cells": 5, "d": d, "set": {"passes": 2}}) == "compared"
