@@ -1,6 +1,7 @@
 """ln I0, the heart of noncoherent evidence, in a form that compiles."""
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -12,10 +13,15 @@ LIMIT, NODES_A_UNIT = 32, 64
 SERIES_LIMIT = 0.05  # where both forms of ln I0 are good to 1e-12 of it
 
 
+@kernel
+def _series(q: Any) -> Any:
+    """ln I0 for a small q = x^2 / 4."""
+    return q * (1 - q * (1 / 4 - q * (1 / 9 - q * 11 / 192)))
+
+
 def log_i0_array(x: Floats) -> Floats:
     """ln I0(x) for x >= 0. A small x takes the power series, since x + ln(i0e(x)) would lose its digits."""
-    q = np.minimum(x, SERIES_LIMIT) ** 2 / 4
-    series = q * (1 - q * (1 / 4 - q * (1 / 9 - q * 11 / 192)))
+    series = _series(np.minimum(x, SERIES_LIMIT) ** 2 / 4)
     return np.asarray(np.where(x < SERIES_LIMIT, series, x + np.log(special.i0e(x))))
 
 
@@ -36,6 +42,8 @@ def log_i0(x: float) -> float:
     >>> round(log_i0(1.0), 6)
     0.235914
     """
+    if x < SERIES_LIMIT:  # the evidence of a very short dwell lies in the x^4 term, which a parabola lacks
+        return float(_series(x * x / 4))
     if x < LIMIT:
         node = int(x * NODES_A_UNIT + 0.5)
         step = x - node / NODES_A_UNIT

@@ -104,6 +104,8 @@ def design_report(design: Design) -> RenderableType:
         lines.append("The threshold is in mean noise energies of one look, and alpha is per cell and dwell.")
     else:
         columns, rows = columns[:5], [row[:5] for row in rows]
+    if design.strictness_given:
+        lines.append(f"Its strictness is given, so success = {design.success:.12g} only judges it.")
     if design.bins > 1:
         lines.append(f"{design.bins} Doppler bins of {shown(design.bin_hz)} Hz make {design.cells} cells.")
     if lost := losses_db(design):

@@ -39,7 +39,8 @@ class Design:
     sampled: bool  # dwells are whole numbers of samples
     own: type | None = None  # a user's policy class
     perfect: tuple[str, ...] = ()  # which of alpha and beta are 0, and stand here as the least float
-    success: float | None = None  # for which its strictness was set, if it was
+    success: float | None = None  # for which its strictness was set, or which was asked for all the same
+    strictness_given: bool = False  # so that `success` only judges it
 
     def but(self, scenario: Scenario | None = None, **changes: object) -> "Design":
         """The same policy with other parameters, or in another scenario. None removes a parameter."""

@@ -101,7 +101,9 @@ class Measurement(Result):
         errors = self.tally.wrong + self.tally.missed
         if success is None or binomial_interval(errors, self.trials, 1e-3)[0] <= 1 - success:
             return []
-        if scenario.assumed is not scenario:
+        if self.design.strictness_given:
+            cause = "its parameters are not strict enough"
+        elif scenario.assumed is not scenario:
             cause = "the design is for another scenario"
         elif scenario.cells_per_chip == 1 and scenario.timing_offset != 0:
             cause = (

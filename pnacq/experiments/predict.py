@@ -83,6 +83,8 @@ class Prediction(Result):
             if self.approximation
             else []
         )
+        if self.design.strictness_given and self.p_wrong > 1.001 * (1 - (self.design.success or 0)):
+            notes.append(f"This design misses success = {self.design.success:.12g}.")
         limit = text(
             f"{self.policy}: alpha={self.alpha:g} beta={self.beta:g}, which takes an endless dwell", "bold"
         )

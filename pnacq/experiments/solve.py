@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pnacq.dsp import detector
 from pnacq.errors import InputError
-from pnacq.experiments.catalogue import POLICIES, RANGES, Kind, Parameters
+from pnacq.experiments.catalogue import POLICIES, RANGES, Kind, Parameters, built_in_name, is_own
 from pnacq.experiments.design import BIN_SPACING, Design, in_force
 from pnacq.experiments.exact import NoExactFigures
 from pnacq.experiments.exact.figures import Analysis, obstacle
@@ -31,15 +31,16 @@ def design_from(options: DesignOptions, sampled: bool = False, scenario: Scenari
         least = dict.fromkeys(perfect, RANGES["alpha"].low) | ({"pd": None} if options.pd == 1 else {})
         options = options.model_copy(update=least)
     design = solve(scenario, options.policy, given_parameters(options, scenario), options.success, sampled)
-    _refuse_contradiction(design, options)
+    if design.success is None and options.success != DesignOptions.model_fields["success"].default:
+        _refuse_contradiction(design, options)
+        design = replace(design, success=options.success, strictness_given=True)
     return replace(design, perfect=perfect) if perfect else design
 
 
 def _refuse_contradiction(design: Design, options: DesignOptions) -> None:
     """A threshold that is given leaves `success` nothing to decide, so one that was asked for must hold."""
-    asked = options.success != DesignOptions.model_fields["success"].default
     given = [name for name in THRESHOLD_NAMES if getattr(options, name) is not None]
-    if asked and given and design.kind.strictness == "alpha" and options.penalty is None:
+    if given and design.kind.strictness == "alpha" and options.penalty is None:
         risk = Analysis(design.but(design.scenario.assumed)).risk(options.success)
         if risk > 1.001 * (1 - options.success):
             cause = f"this {given[0]} gives false locks with chance {risk:.3g}"
@@ -80,7 +81,7 @@ def draft(scenario: Scenario, policy: str | type, given: Parameters, success: fl
 def solve(scenario: Scenario, policy: str | type, given: Parameters, success: float, sampled: bool) -> Design:
     """A whole design for the scenario that the receiver assumes, put in the one that it meets."""
     design = draft(scenario.assumed, policy, given, success, sampled)
-    settled = design.kind.strictness in design.parameters
+    settled = not design.kind.strictness or design.kind.strictness in design.parameters
     if "d" not in given and design.kind.start["d"] is None and scenario.cell_beta is None:
         if "alpha" in given:
             raise InputError(TWO_OF_THREE)
@@ -90,9 +91,9 @@ def solve(scenario: Scenario, policy: str | type, given: Parameters, success: fl
 
 
 def find_policy(policy: str | type) -> tuple[str, Kind, type | None]:
-    if isinstance(policy, type) or ".py:" in policy:
+    if is_own(policy):
         return own_policy(policy)
-    name = policy.strip().lower().replace("_", "-")
+    name = built_in_name(policy)
     if name not in POLICIES:
         raise InputError(f"unknown policy {policy!r}{suggestion(name, POLICIES) or ': see --help'}")
     return name, POLICIES[name], None

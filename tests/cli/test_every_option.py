@@ -129,3 +129,11 @@ def test_what_the_first_release_saved_still_runs(cli):
 def test_an_option_may_leave_a_configs_setting_idle(cli):
     Path("a.toml").write_text('policy = "tong"\nprior = "triangular"\n[set]\norder = "expanding"\ntail = 0.1')
     assert "tail" not in cli("predict", "a.toml", "--set", "order=z", "--json").json["parameters"]
+
+
+def test_success_judges_a_design_whose_strictness_is_given():
+    loose = {"policy": "double-dwell", "cells": 10, "set": {"alpha2": 0.5}}
+    assert "misses success = 0.99" in str(pnacq.predict(**loose, success=0.99))
+    assert "misses" not in str(pnacq.predict(**loose, success=0.5))
+    own = {"policy": OWN, "cells": 10, "alpha": 0.3, "trials": 100, "engine": "simpy"}
+    assert "misses success = 0.99: its parameters" in str(pnacq.simulate(**own, success=0.99))

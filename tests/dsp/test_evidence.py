@@ -100,3 +100,8 @@ def test_losses_of_a_wandering_gain_are_its_correlation_integrated():
     for rate in (0.6, 2.5):
         assert losses.random_steps(rate, 1) == pytest.approx(kept(lambda t, r=rate: max(1 - r * t, 0)))
     assert losses.timing(2, 1) == pytest.approx(integrate.quad(lambda x: 2 * (1 - x) ** 2, 0.25, 0.75)[0])
+
+
+@pytest.mark.parametrize("x", [1e-3, 7e-3, 0.04])
+def test_ln_i0_keeps_the_term_that_holds_a_short_dwells_evidence(x):
+    assert x * x / 4 - log_i0(x) == pytest.approx(x**4 / 64, rel=1e-3, abs=0)

@@ -69,8 +69,7 @@ def test_one_seed_gives_both_engines_the_same_trials(options):
         {"cn0_range": "42:48"},
         {"d": 5, "deadline": 0.003, "p_present": 0.7},
         {"cells": 4, "cell_alpha": [0.1, 0.01, 0.05, 0.2], "cell_beta": [0.1, 0.3, 0.2, 0.5]},
-        {"code": "gps:1", "cn0": 55, "d": 4.5},
-        {"code": "gps:1", "cn0": 57, "d": 3, "looks": 8, "cells": 200},
+        {"code": "gps:1", "cn0": 48, "d": 4.5},
         *(
             {"policy": name, "prior": "triangular", "set": {"order": order}, "switch_time": 1e-4}
             for name, kind in POLICIES.items()
@@ -102,6 +101,16 @@ def test_measured_figures_are_the_exact_ones(options):
         spread = (ticks.of_squares * measured.trials / ticks.total**2 - 1) ** 0.5
         # A standard deviation's own relative error is sqrt((kurtosis - 1) / 4n): under 1 % here.
         assert spread * measured.mean_time_s == pytest.approx(exact.std_time_s, rel=0.045)
+
+
+@pytest.mark.parametrize(
+    "options", [{"cn0": 55, "d": 4.5}, {"cn0": 57, "d": 3, "looks": 8, "cells": 200}], ids=str
+)
+def test_loud_sidelobes_are_calculated_from_a_sample_and_marked_so(options):
+    options = SMALL | options | {"code": "gps:1"}
+    calculated = pnacq.predict(**options)
+    assert "sidelobes" in calculated.approximation
+    assert_exact(pnacq.simulate(**options, trials=40_000), calculated)
 
 
 def test_measured_quantiles_hold_the_exact_ones():

@@ -11,11 +11,20 @@ from pnacq.errors import InputError
 from pnacq.experiments.design import Design
 from pnacq.experiments.exact import NoExactFigures, searches
 from pnacq.experiments.exact.searches import Outcome, Rules
-from pnacq.experiments.exact.visits import FADING_NODES, Case, cases, neighbourhood, wrong_answer, wrong_visit
+from pnacq.experiments.exact.visits import (
+    FADING_NODES,
+    Case,
+    cases,
+    neighbourhood,
+    sidelobe_error,
+    wrong_answer,
+    wrong_visit,
+)
 from pnacq.search.cell_tests import Automaton
 from pnacq.search.shortlist_exact import one_pass
 
 MAX_PASSES = 10_000
+EXACT_WITHIN = 2e-3  # the error that the docs allow a quadrature
 # A cell test is solved as a matrix of states by states, once for each signal level that it may meet.
 MAX_MATRIX_ENTRIES = 2**23  # held at once, at about 30 bytes each
 MAX_MATRIX_WORK = 2**33  # levels times states cubed: about a second
@@ -73,6 +82,8 @@ def approximation(design: Design) -> str | None:
             return "the code's sidelobes"
     if design.sidelobes is not None and scenario.cell_beta is not None:
         return "the code's sidelobes"  # they are worked out for one strength of signal, not for each cell's
+    if sidelobe_error(design) > EXACT_WITHIN:
+        return "the code's sidelobes, of which only a sample is taken"
     penalised = scenario.options.penalty is not None
     if design.sidelobes is not None and design.policy == "first-yes" and penalised:
         return "the code's sidelobes"  # they lessen the worth of a no, but not that of a false lock
