@@ -24,6 +24,7 @@ from pnacq.search.cell_tests import Automaton
 from pnacq.search.shortlist_exact import one_pass
 
 MAX_PASSES = 10_000
+SAMPLED_SIDELOBES = "the code's sidelobes, of which only a sample is taken"
 EXACT_WITHIN = 2e-3  # the error that the docs allow a quadrature
 # A cell test is solved as a matrix of states by states, once for each signal level that it may meet.
 MAX_MATRIX_ENTRIES = 2**23  # held at once, at about 30 bytes each
@@ -83,7 +84,7 @@ def approximation(design: Design) -> str | None:
     if design.sidelobes is not None and scenario.cell_beta is not None:
         return "the code's sidelobes"  # they are worked out for one strength of signal, not for each cell's
     if sidelobe_error(design) > EXACT_WITHIN:
-        return "the code's sidelobes, of which only a sample is taken"
+        return SAMPLED_SIDELOBES
     penalised = scenario.options.penalty is not None
     if design.sidelobes is not None and design.policy == "first-yes" and penalised:
         return "the code's sidelobes"  # they lessen the worth of a no, but not that of a false lock
@@ -214,7 +215,9 @@ class Analysis:
         visits = math.inf if passes is None else design.patience(passes)
         by_deadline = self._dwells_by_deadline()
         late = by_deadline < visits
-        rules = Rules(min(visits, by_deadline), given.penalty, spread=not approximation(design))
+        rules = Rules(
+            min(visits, by_deadline), given.penalty, spread=approximation(design) in (None, SAMPLED_SIDELOBES)
+        )
         mixed = self.with_signal(rules)
         p_correct = mixed.p_right
         if given.p_present < 1:
