@@ -27,12 +27,12 @@ import wide_functions
 from wide_functions import cpu_seconds
 
 import pnacq
-from pnacq.experiments.catalogue import POLICIES
+from pnacq.experiments.engine.trials import Block, Job, Series, run, run_on
+from pnacq.experiments.engine.trials.job import run_blocks
+from pnacq.experiments.families import POLICIES
 from pnacq.experiments.options.predict import PredictOptions
 from pnacq.experiments.solve import design_from
-from pnacq.experiments.sweep.ledger import Ledger
-from pnacq.experiments.trials import Block, Job, Series, run, run_on
-from pnacq.experiments.trials.job import run_blocks
+from pnacq.experiments.store.ledger import Ledger
 
 HERE = Path(__file__).resolve().parent
 LARGE = 2**20
@@ -143,7 +143,9 @@ def policies():
         first.setdefault("yes", compiled)
         ratios = np.divide(compiled, first["yes"])
         # docs/performance.md gives the reasons for these exceptions.
-        bound = ratios[: {"group": 0, "bayes": 2}.get(POLICIES[policy].search, 3)]
+        bound = ratios[
+            : 0 if POLICIES[policy].evidence.pooled else 2 if POLICIES[policy].keeps_posterior else 3
+        ]
         held_to(MOST_DWELL_RATIO, bound.max(initial=0), f"{policy}'s dwell over first-yes's")
         sampled = design("waveform", cells=100)
         on_samples = [dwell_ns(sampled, engine, "waveform") / 1e3 for engine in ("compiled", "simpy")]
@@ -240,7 +242,7 @@ def _dask_task_seconds():
     """The client's and the scheduler's CPU time together, with one worker on the loopback address."""
     from distributed import LocalCluster
 
-    from pnacq.experiments.trials.cluster import Cluster
+    from pnacq.experiments.engine.trials.cluster import Cluster
 
     local = {
         "host": "127.0.0.1",

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any
 from pnacq.errors import InputError, RunError
 
 if TYPE_CHECKING:
-    from pnacq.experiments.acquire import acquire
-    from pnacq.experiments.devices import devices
-    from pnacq.experiments.generate import generate
-    from pnacq.experiments.loopback import loopback
-    from pnacq.experiments.predict import predict
-    from pnacq.experiments.reproduce import reproduce
-    from pnacq.experiments.roc import roc
-    from pnacq.experiments.simulate import simulate
-    from pnacq.experiments.sweep import sweep
-    from pnacq.experiments.trace import trace
-    from pnacq.experiments.tune import tune
+    from pnacq.experiments.commands.acquire import acquire
+    from pnacq.experiments.commands.devices import devices
+    from pnacq.experiments.commands.generate import generate
+    from pnacq.experiments.commands.loopback import loopback
+    from pnacq.experiments.commands.predict import predict
+    from pnacq.experiments.commands.reproduce import reproduce
+    from pnacq.experiments.commands.roc import roc
+    from pnacq.experiments.commands.simulate import simulate
+    from pnacq.experiments.commands.sweep import sweep
+    from pnacq.experiments.commands.trace import trace
+    from pnacq.experiments.commands.tune import tune
 
 __version__ = "0.2.0"
 __all__ = [
@@ -48,4 +48,4 @@ def __getattr__(name: str) -> Any:
     # A job is imported on first use, so that none pays for another's libraries.
     if name not in __all__:
         raise AttributeError(f"module 'pnacq' has no attribute {name!r}")
-    return getattr(import_module(f"pnacq.experiments.{name}"), name)
+    return getattr(import_module(f"pnacq.experiments.commands.{name}"), name)

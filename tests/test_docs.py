@@ -1,12 +1,17 @@
 """Every command and snippet in the docs runs, and every CONFIG in configs/."""
 
-import json
+import math
 import re
 import shlex
 import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
+from scipy import stats
+
+import pnacq
+from tests.agreement import CHANCE
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -53,11 +58,27 @@ def test_the_readmes_table_is_what_sweep_prints(cli):
 
 @pytest.mark.parametrize("config", sorted(ROOT.glob("configs/*.toml")), ids=lambda config: config.name)
 def test_a_config_runs(config, cli):
-    command = re.search(r"pnacq (\w+) configs/", config.read_text())[1]
-    # Tuning at these sizes takes minutes; the scenario is what must hold.
-    words = (
-        ["predict", config]
-        if command == "predict"
-        else [command.replace("tune", "simulate"), config, "--trials", 20]
+    """It gives the policies, cells and points that it names, and searches that end as it asks."""
+    command, stated = (
+        re.search(r"pnacq (\w+) configs/", config.read_text())[1],
+        tomllib.loads(config.read_text()),
     )
-    assert re.search(r'"mean_time_s": \d', json.dumps(cli(*words, "--json").json))
+    # Tuning at these sizes takes minutes; the scenario is what must hold.
+    result = cli("sweep" if command == "sweep" else "simulate", config, "--trials", 20, "--json").json
+    points = result.get("points") or [{"measured": [result], "exact": None}]
+    measured = [each for point in points for each in point["measured"]]
+    assert all(point["measured"] for point in points) and {each["trials"] for each in measured} == {20}
+    policies = stated.get("policy", "first-yes")
+    assert {each["policy"] for each in measured} == set([policies] if isinstance(policies, str) else policies)
+    if isinstance(stated.get("cells"), int):
+        assert {each["cells"] for each in measured} == {stated["cells"]}
+    risk = pnacq.predict(config).p_wrong if command == "predict" else 1 - stated.get("success", 0.999)
+    assert sum(each["counts"]["wrong"] for each in measured) <= stats.binom.isf(
+        CHANCE, 20 * len(measured), risk
+    )
+    assert all(each["counts"]["right"] for each in measured)
+    # At least as narrow as for an exponential time, whose mean of 20 follows a gamma law.
+    low, high = stats.gamma.interval(1 - CHANCE / len(measured), 20, scale=1 / 20)
+    for exact, each in ((point["exact"], each) for point in points for each in point["measured"]):
+        if exact and not exact["approximation"] and exact["mean_time_s"] > (exact["std_time_s"] or math.inf):
+            assert low < each["mean_time_s"] / exact["mean_time_s"] < high

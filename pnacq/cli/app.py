@@ -84,7 +84,7 @@ def _app(chosen: str) -> App:
 
 def _handler(name: str) -> Callable[..., None]:
     from pnacq.cli.signature import signature
-    from pnacq.experiments.output.folder import default_folder
+    from pnacq.experiments.store.folder import default_folder
 
     model = getattr(import_module(f"pnacq.experiments.options.{name}"), f"{name.title()}Options")
 
@@ -92,7 +92,8 @@ def _handler(name: str) -> Callable[..., None]:
         as_json = given.pop("json", False)
         given |= dict(zip((*model.positional, "config"), positional, strict=False))
         config = given.pop("config", None)
-        if "out" in model.model_fields and not model.merge(config, given).keys() & {"out", "resume"}:
+        folders = model.merge(config, given).keys() & {"out", "resume"} & model.model_fields.keys()
+        if "out" in model.model_fields and not folders:
             given["out"] = default_folder(name)
         result = getattr(pnacq, name)(config=config, **given)
         if as_json:

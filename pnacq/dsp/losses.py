@@ -4,21 +4,19 @@ import math
 
 import numpy as np
 
+from pnacq.dsp.chips import RECTANGULAR, Rectangular
 from pnacq.dsp.waveform import TWO_BIT_STEP
 
 
-def timing(cells_per_chip: int, distance: int = 0) -> float:
-    """The mean squared correlation triangle, `distance` cells from a signal anywhere in its cell.
+def timing(cells_per_chip: int, distance: int = 0, shape: Rectangular = RECTANGULAR) -> float:
+    """The mean squared correlation, `distance` cells from a signal anywhere in its cell.
 
     >>> round(timing(1), 4)  # 7/12
     0.5833
     """
-
-    def integral(chips: float) -> float:
-        return math.copysign(1 - max(1 - abs(chips), 0) ** 3, chips) / 3
-
-    edges = (distance + 0.5) / cells_per_chip, (distance - 0.5) / cells_per_chip
-    return (integral(edges[0]) - integral(edges[1])) * cells_per_chip
+    # The correlation is straight over each half of a cell, so Simpson's rule is exact for its square.
+    errors = (distance + np.linspace(-0.5, 0.5, 5)) / cells_per_chip
+    return float(shape.correlation(errors) ** 2 @ [1, 4, 2, 4, 1]) / 12
 
 
 def frequency(error_hz: float, seconds: float) -> float:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pnacq.arrays import Complexes, Ints
+from pnacq.dsp.chips import RECTANGULAR, ChipShape
 from pnacq.dsp.codes import Chips
-from pnacq.dsp.pulse import carrier_pulse
 
 
 class Sender(NamedTuple):
@@ -18,8 +18,7 @@ class Sender(NamedTuple):
     frequency_hz: float
     start: float = 0.0
     phase: float = 0.0
-    # Of root-raised-cosine chips. None means rectangular ones.
-    roll_off: float | None = None
+    shape: ChipShape = RECTANGULAR
     # Data, as ±1, repeated without end, and the code periods for which each bit lasts.
     bits: Chips = np.ones(1, np.int8)
     bit_periods: int = 1
@@ -32,11 +31,7 @@ class Sender(NamedTuple):
         """
         index = np.arange(first, first + count)
         chips = (index - self.start) * self.chip_rate_hz / rate_hz
-        if self.roll_off is None:
-            shaped = self._symbols(np.floor(chips).astype(np.int64))
-        else:
-            pulse, centres = carrier_pulse(1.0, 0.0, self.roll_off), chips - 0.5
-            shaped = pulse.read(self._symbols(np.arange(*pulse.span(centres))), centres) / np.sqrt(2)
+        shaped = self.shape.waveform(self._symbols, chips)
         cycles = index * self.frequency_hz / rate_hz % 1
         return np.asarray(shaped * np.exp(1j * (2 * np.pi * cycles + self.phase)))
 

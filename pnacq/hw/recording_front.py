@@ -1,11 +1,11 @@
 """The recording front end: a dwell is the next samples of a file."""
 
-import math
-
 import numpy as np
 
 from pnacq.arrays import Complexes, Ints
 from pnacq.dsp.acquisition.symbols import Symbols
+from pnacq.dsp.baseband import Samples
+from pnacq.hw.correlator import ChipCorrelator, put_outputs
 from pnacq.hw.front_end import TICKS_A_SAMPLE, Dwells
 
 
@@ -13,10 +13,9 @@ class RecordingFront:
     """Cells lie a chip apart. Each trial starts at a random chip, and goes round from end to start."""
 
     def __init__(self, symbols: Symbols, dwells: Dwells) -> None:
-        self.dwells, self.period = dwells, symbols.code.size
+        self.dwells, self.correlator = dwells, ChipCorrelator(symbols.code)
         self.lengths: list[int] = (dwells.ticks // TICKS_A_SAMPLE).tolist()
         self.values = symbols.values
-        self.code = np.resize(symbols.code, self.period + max(self.lengths)).astype(np.float32)
         self.true_cell = self.start = 0
 
     @property
@@ -35,16 +34,14 @@ class RecordingFront:
 
     def dwell(self, cells: Ints, n: int, stage: int, now: int, z: Complexes, rng: np.random.Generator) -> int:
         length, looks = self.lengths[stage], int(self.dwells.looks[stage])
-        for look in range(looks):
-            first = (self.start + now // TICKS_A_SAMPLE + look * length) % self._lap
-            heard = self.values[first : first + length]
-            shifts = ((first + self.true_cell - cell) % self.period for cell in cells[:n].tolist())
-            sums = [heard @ self.code[shift : shift + length] / math.sqrt(length) for shift in shifts]
-            if self.dwells.summed:
-                z[look] = sum(sums) / math.sqrt(n)
-            else:
-                z[look : n * looks : looks] = sums
+        starts = ((self.start + now // TICKS_A_SAMPLE + look * length) % self._lap for look in range(looks))
+        lags = np.asarray(cells[:n]) - self.true_cell
+        outputs = [self.correlator.look(self._chips, start, length, lags) for start in starts]
+        put_outputs(z, np.array(outputs), self.dwells)
         return looks * length * TICKS_A_SAMPLE
+
+    def _chips(self, first: int, count: int) -> Samples:
+        return self.values[first : first + count]
 
     def is_right(self, cell: int) -> bool:
         return cell == self.true_cell

@@ -7,6 +7,7 @@ import pytest
 
 import pnacq
 from pnacq.experiments.options.card import CardOptions
+from pnacq.experiments.options.impairments import ImpairmentOptions
 from pnacq.experiments.options.scenario import ScenarioOptions
 
 OWN = f"{Path(__file__).parents[2] / 'configs/two_in_a_row.py'}:TwoInARow"
@@ -60,7 +61,7 @@ def test_each_option_changes_the_result_or_is_refused(command):
         except pnacq.InputError:
             refused.add(name)
     assert not ignored
-    assert refused & ScenarioOptions.model_fields.keys() == {"jammer_hz", "users", "users_db"}
+    assert refused & ImpairmentOptions.model_fields.keys() == {"jammer_hz", "users", "users_db"}
 
 
 @pytest.mark.parametrize(

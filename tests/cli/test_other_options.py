@@ -227,7 +227,7 @@ def test_an_option_changes_the_result_or_is_refused(outcome, command, name, valu
     "given", [{"output": "1"}, {"volume": 0.05}, {"no_noise": True}, {"cn0": 30}, {"p_present": 0.5}]
 )
 def test_listening_plays_nothing(monkeypatch, given):
-    monkeypatch.delattr("pnacq.experiments.loopback.cards.SoundCard")
+    monkeypatch.delattr("pnacq.experiments.card.cards.SoundCard")
     with pytest.raises(pnacq.InputError, match=f"{flag(*given)} does nothing here: .* leave out --listen"):
         pnacq.loopback(listen=True, **given)
 

@@ -2,11 +2,16 @@
 
 import errno
 import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numba
 import pytest
 from numba.core import caching
 
+import pnacq
 from pnacq.experiments.engine.cache import keep_on_disk
 
 
@@ -60,3 +65,30 @@ def test_no_folder_for_the_cache_only_costs_time(monkeypatch):
 
     monkeypatch.setattr(caching.tempfile, "TemporaryFile", read_only)
     assert [came_from_disk(), came_from_disk()] == [False, False]
+
+
+def test_an_edit_of_a_kernel_is_compiled_wherever_it_lives(tmp_path):
+    """In a copy of the package, with a kernel and a constant of its own in a new folder."""
+    package = tmp_path / "pnacq"
+    shutil.copytree(Path(pnacq.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    (package / "elsewhere").mkdir()
+    (package / "elsewhere/outer.py").write_text(
+        "from pnacq.elsewhere.inner import inner\ndef outer(parts):\n    return inner()\n"
+    )
+    script = (
+        "from pnacq.elsewhere.outer import outer\n"
+        "from pnacq.experiments.engine.compiler import compiled\n"
+        "function = compiled(outer, ())\n"
+        "print(function(()), len(function.stats.cache_hits))"
+    )
+
+    def run(value):
+        source = f"from pnacq.kernel import kernel\n@kernel\ndef inner():\n    return {value}\n"
+        (package / "elsewhere/inner.py").write_text(source)
+        environment = os.environ | {"PYTHONPATH": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
+        words = [sys.executable, "-c", script]
+        return subprocess.run(
+            words, cwd=tmp_path, env=environment, capture_output=True, text=True
+        ).stdout.split()
+
+    assert [run(1), run(1), run(2)] == [["1", "0"], ["1", "1"], ["2", "0"]]

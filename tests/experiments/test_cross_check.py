@@ -14,7 +14,6 @@ from scipy import stats
 
 import pnacq
 from pnacq.errors import InputError
-from pnacq.experiments.engine.assemble import tick_seconds
 from tests.agreement import CHANCE
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -112,11 +111,11 @@ def assert_agreement(measured, exact):
 
     # An event too rare for the sample to show may move a mean: by Z^2 / 2 times what one such event adds.
     # One adds at most a penalty, or a further search with a pass of the longest dwells.
-    options, tick = design.scenario.options, tick_seconds(design)
+    options, tick = design.scenario, design.tick_s
     visit_s = design.dwell_seconds.sum() + options.switch_time
     rare_s = max(tally.longest.max(initial=0) * tick, exact.mean_time_s) + design.cells * visit_s
     rare_s += options.penalty or 0
-    energy = 2 * design.scenario.true_cn0_hz
+    energy = 2 * design.truth.cn0_hz
     means = {
         "mean_time_s": (tally.ticks, tick, rare_s),
         "mean_energy": (tally.air_ticks, energy * tick, energy * rare_s),
@@ -183,9 +182,10 @@ def test_the_moves_of_a_bank_are_predicted_roughly(policy, correlators):
     assert pnacq.predict(**options).mean_time_s == pytest.approx(measured.mean_time_s, rel=0.4)
 
 
-def test_a_threshold_is_sought_past_visits_that_next_to_never_accept():
+def test_visits_that_next_to_never_accept_do_not_meet_success():
     options = {"policy": "tong", "cells": 5, "d": 0.01, "set": {"b": 2, "a": 9}, "p_present": 0.5}
-    assert pnacq.predict(**options, success=0.9).p_wrong <= 0.1
+    with pytest.raises(InputError, match="cannot be met"):
+        pnacq.predict(**options, success=0.9)
 
 
 @pytest.mark.parametrize(

@@ -7,23 +7,24 @@ import numpy as np
 import pytest
 
 import pnacq
-from pnacq.experiments.catalogue import POLICIES
 from pnacq.experiments.engine import step
 from pnacq.experiments.engine.clock import simpy_trial
+from pnacq.experiments.engine.trials import Block, Job, block_records
+from pnacq.experiments.families import POLICIES
+from pnacq.experiments.families.serial import SerialFamily
 from pnacq.experiments.options.design import DesignOptions
 from pnacq.experiments.solve import design_from
-from pnacq.experiments.trials import Block, Job, block_records
 from tests.agreement import Z, assert_alike, assert_count, assert_exact, assert_mean
 
 OWN = f"{Path(__file__).parents[2] / 'configs/two_in_a_row.py'}:TwoInARow"
 # False locks are frequent here, so that they can be counted.
 SMALL = {"cells": 12, "success": 0.9}
-BAYESIAN = [name for name, kind in POLICIES.items() if kind.bayesian]
+BAYESIAN = [name for name, kind in POLICIES.items() if kind.keeps_posterior]
 
 
 def policy(name):
     """`bayes-group` needs a strong signal to form groups."""
-    phase = POLICIES[name].phase if name in POLICIES else "dwell"
+    phase = POLICIES[name].evidence.phase if name in POLICIES else "dwell"
     return {"policy": name, "phase": phase} | ({"d": 7} if name == "bayes-group" else {})
 
 
@@ -73,7 +74,7 @@ def test_one_seed_gives_both_engines_the_same_trials(options):
         *(
             {"policy": name, "prior": "triangular", "set": {"order": order}, "switch_time": 1e-4}
             for name, kind in POLICIES.items()
-            if kind.search == "serial"
+            if isinstance(kind, SerialFamily)
             for order in ("straight", "z", "expanding")
         ),
         *(
@@ -246,17 +247,6 @@ def test_groups_cost_nothing_on_a_weak_signal():
         pnacq.simulate(policy="bayes-group", **options),
         pnacq.simulate(policy="bayes-soft", seed=2, **options),
     )
-
-
-def test_compiled_code_is_named_by_its_source(monkeypatch):
-    from pnacq.experiments.engine import compiler
-
-    names = set()
-    for source in ("before", "after"):
-        monkeypatch.setattr(compiler, "_source_digest", lambda source=source: source)
-        monkeypatch.setattr(compiler, "_compiled", {})
-        names.add(compiler.compiled(step.begin, ()).py_func.__qualname__)
-    assert len(names) == 2
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def extremes():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("name", "values"), list(extremes()))
 def test_an_extreme_value_is_answered_or_refused(name, values, monkeypatch):
-    monkeypatch.setattr(import_module("pnacq.experiments.trace"), "MAX_DWELLS", 500)
+    monkeypatch.setattr(import_module("pnacq.experiments.commands.trace"), "MAX_DWELLS", 500)
     for value in values:
         options = {"cells": 8, name: value} | COMPANIONS.get(name, {})
         with contextlib.suppress(InputError):
@@ -37,7 +37,7 @@ def test_an_extreme_value_is_answered_or_refused(name, values, monkeypatch):
 
 
 def test_a_trace_stops_at_its_limit(monkeypatch):
-    monkeypatch.setattr(import_module("pnacq.experiments.trace"), "MAX_DWELLS", 2000)
+    monkeypatch.setattr(import_module("pnacq.experiments.commands.trace"), "MAX_DWELLS", 2000)
     traced = pnacq.trace(**OWN, p_present=0)
     assert len(traced.dwells) == 2000 and "unfinished" in traced.outcome
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import pnacq
-from pnacq.experiments.describe import losses_db
 from pnacq.experiments.engine.interpreted import for_python
+from pnacq.experiments.engine.trials import Job
 from pnacq.experiments.options.design import DesignOptions
+from pnacq.experiments.results.describe import losses_db
 from pnacq.experiments.solve import design_from
-from pnacq.experiments.trials import Job
 from tests.agreement import Z, assert_alike, assert_count, assert_exact
 
 LINK = {"cells": 8, "cn0": 40, "d": 5, "alpha": 0.01}

@@ -7,7 +7,7 @@ import pytest
 
 import pnacq
 from pnacq.errors import InputError
-from pnacq.experiments.exact import searches
+from pnacq.experiments.exact import ordered
 from pnacq.search import first_yes, orders
 from pnacq.search.serial_exact import traffic
 from tests.agreement import assert_exact
@@ -72,7 +72,7 @@ def test_a_cut_off_may_come_after_any_number_of_visits():
 )
 def test_cells_in_groups_give_nearly_the_exact_figures(options, monkeypatch):
     exact = pnacq.predict(cells=50_000, prior="triangular", **options)
-    monkeypatch.setattr(searches, "MAX_SUMMED_CELLS", 20_000)
+    monkeypatch.setattr(ordered, "MAX_SUMMED_CELLS", 20_000)
     grouped = pnacq.predict(cells=50_000, prior="triangular", **options)
     assert exact.approximation is None and "groups" in grouped.approximation
     for name in FIGURES:

@@ -100,3 +100,15 @@ def test_the_second_limit_holds_with_no_signal_too():
     design = pnacq.predict(policy="double-dwell", p_present=0.5, success=0.99).parameters
     assert pnacq.predict(policy="double-dwell", set=design, p_present=0).p_wrong <= 0.01 * (1 + 1e-9)
     assert pnacq.predict(policy="double-dwell", set=design).p_correct >= 0.99
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"policy": "m-of-n", "cn0_range": "-30:150"}, {"policy": "tong", "cn0_range": "20:70"}],
+    ids=str,
+)
+def test_a_lock_too_rare_for_a_float_is_not_taken_for_a_low_risk(options):
+    with pytest.raises(pnacq.InputError, match="cannot be met"):
+        pnacq.predict(cells=8, **options)
+    with pytest.raises(pnacq.InputError, match="never ends"):
+        pnacq.predict(cells=8, alpha=1e-100, **options)

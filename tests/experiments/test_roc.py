@@ -8,7 +8,7 @@ from scipy import stats
 
 from pnacq import InputError
 from pnacq.dsp import cfar
-from pnacq.experiments.roc import roc
+from pnacq.experiments.commands.roc import roc
 
 RATE = 1.023e6
 RAW = {"format": "cf32_le", "sample_rate": RATE}

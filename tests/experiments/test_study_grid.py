@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 import pnacq
 from pnacq import InputError
 from pnacq.experiments.engine import step
+from pnacq.experiments.engine.tally import Tally, tally_of
+from pnacq.experiments.engine.trials import BlockSizes, Job, Series, block_records, run
 from pnacq.experiments.figures.grid import plot_grid
 from pnacq.experiments.options.grid import axes_of
-from pnacq.experiments.tally import Tally, tally_of
-from pnacq.experiments.trials import Job, Layout, Series, block_records, run
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 ONE_WAY = {"level": "statistic", "engine": "compiled"}
@@ -156,7 +156,7 @@ def test_trials_limit_a_precision():
 @given(st.randoms(use_true_random=False))
 def test_the_stopping_point_does_not_depend_on_the_order_in_which_blocks_end(random):
     design = pnacq.predict(cells=5).design
-    job = Job(design, "statistic", "compiled", 1, kept_layout=Layout(64, 10**6, 2, 2))
+    job = Job(design, "statistic", "compiled", 1, kept_layout=BlockSizes(64, 10**6, 2, 2))
     series, under_way = Series(job, None, 0.03), []
     while not series.result:
         under_way += series.hand_out(random.choice([0, 1]))

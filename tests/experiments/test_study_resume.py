@@ -16,9 +16,9 @@ import pytest
 
 import pnacq
 from pnacq import InputError, RunError
-from pnacq.experiments import workload
-from pnacq.experiments.sweep import ledger
-from pnacq.experiments.trials import job
+from pnacq.experiments.engine import workload
+from pnacq.experiments.engine.trials import job
+from pnacq.experiments.store import ledger
 
 STORED = Path(__file__).parents[1] / "reference" / "study-v1"
 ONE_WAY = {"level": "statistic", "engine": "compiled"}
@@ -130,7 +130,7 @@ def test_a_resume_keeps_its_blocks_when_the_estimate_of_work_changes(monkeypatch
 
 def test_a_resume_does_not_tune_again(monkeypatch):
     first = pnacq.sweep(policy="double-dwell", cells=[10], retune=True, trials=10, out="s")
-    monkeypatch.setattr("pnacq.experiments.tune.search.tuned", None)
+    monkeypatch.setattr("pnacq.experiments.tuning.search.tuned", None)
     assert pnacq.sweep(resume="s", trials=20).points[0].design.parameters == first.points[0].design.parameters
 
 
@@ -242,7 +242,7 @@ def test_a_study_that_is_interrupted_and_killed_gives_the_same(long_study, cli):
 
 def test_interpreted_blocks_give_the_same_in_processes(monkeypatch):
     settings = {"cells": [3, 4], "engine": "simpy", "trials": 300}
-    monkeypatch.setattr("pnacq.experiments.trials.WORTH_PROCESSES_S", 0)
+    monkeypatch.setattr("pnacq.experiments.engine.trials.WORTH_PROCESSES_S", 0)
     assert numbers(pnacq.sweep(**settings, workers=2)) == numbers(pnacq.sweep(**settings, workers=1))
 
 
@@ -267,12 +267,12 @@ def test_workers_need_none_of_the_users_files(cluster, monkeypatch):
     Path("mine.py").write_text(POLICY)
     Path("p.csv").write_text("1\n2\n3\n")
     monkeypatch.syspath_prepend(".")
-    monkeypatch.setattr("pnacq.experiments.trials.cluster.LARGE_BYTES", 0)
+    monkeypatch.setattr("pnacq.experiments.engine.trials.cluster.LARGE_BYTES", 0)
     policies = ["double-dwell", __import__("mine").Scan]
     settings = {"policy": policies, "prior": "p.csv", "retune": True, "trials": 200}
     here = pnacq.sweep(**settings, engine="simpy")
     monkeypatch.setattr(job, "block_records", None)
-    monkeypatch.setattr("pnacq.experiments.tune.search.tuned", None)
+    monkeypatch.setattr("pnacq.experiments.tuning.search.tuned", None)
     there = pnacq.sweep(**settings, scheduler=cluster[0].scheduler_address)
     assert json.dumps(numbers(there)) == json.dumps(numbers(here)).replace("simpy", "compiled")
     del sys.modules["mine"]
@@ -323,3 +323,14 @@ def test_a_resume_measures_afresh_what_a_correction_has_changed(trials_made):
         [each.measured[0].mean_time_s for each in fresh.points]
     )
     assert Path("s/sweep-0.1.0.csv").read_bytes() == table
+
+
+def test_a_resume_solves_again_what_the_first_release_solved_wrongly():
+    """It also holds an option that does nothing, and a first-yes search that never left its first cell."""
+    shutil.copytree(STORED.with_name("study-v1-solved"), "s")
+    resumed, fresh = pnacq.sweep(resume="s", trials=12), pnacq.sweep("s/config.toml")
+    assert "2 of its measurements" in resumed.notes[1]
+    assert resumed.points[1].design.parameters["upper"] == pytest.approx(5.74, abs=0.01)
+    assert [each.design.parameters for each in resumed.points] == [
+        each.design.parameters for each in fresh.points
+    ]

@@ -136,3 +136,8 @@ def test_a_designs_chances_add_to_one(scenario):
     assert best.p_wrong_basis in ("estimated", "bound")
     assert best.p_correct + best.p_wrong + best.p_no_lock == pytest.approx(1, abs=1e-12)
     assert (best.p_lock, best.p_no_lock) == (best.p_correct, best.measured.p_no_lock)
+
+
+def test_a_penalty_past_the_clocks_limit_is_refused_before_any_tuning():
+    with pytest.raises(pnacq.InputError, match="1e9 dwells"):
+        pnacq.tune(cells=8, policy="first-yes", penalty=1e9)

@@ -8,7 +8,7 @@ from scipy import special, stats
 
 import pnacq
 from pnacq.errors import InputError
-from pnacq.experiments.exact import NoExactFigures, wald_coherent
+from pnacq.experiments.exact import NotCalculable, wald_coherent
 from pnacq.experiments.exact.wald import first_settled
 from pnacq.experiments.exact.wald_coherent import coherent
 from pnacq.experiments.exact.wald_dwells import dwell_by_dwell
@@ -120,7 +120,7 @@ def test_one_long_dwell_decides(calculate, d):
 
 def test_estimates_that_disagree_give_no_figures():
     estimates = [np.array([[alpha, 0, 0], [1 - alpha, 2, 5]]) for alpha in (1e-9, 1.01e-9, 1.02e-9)]
-    with pytest.raises(NoExactFigures, match="quadrature"):
+    with pytest.raises(NotCalculable, match="quadrature"):
         first_settled(estimates, Wald(-1.0, 9.0))
 
 

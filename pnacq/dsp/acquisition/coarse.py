@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from pnacq.dsp.acquisition.chance import TESTS, chance_of_peak
-from pnacq.dsp.acquisition.grid import Grid
+from pnacq.dsp.acquisition.grid import SearchGrid
 from pnacq.dsp.baseband import Samples, stretcher
 
 Energies = NDArray[np.float32]
@@ -36,7 +36,7 @@ class _Slice(NamedTuple):
     energies: Energies
 
 
-def look_spectra(samples: Samples, grid: Grid, looks: int) -> Samples:
+def look_spectra(samples: Samples, grid: SearchGrid, looks: int) -> Samples:
     """Shape (2 × periods, looks, size): each look, shifted down by 0, 1, ... rows and folded to one period.
 
     Any other row is one of these, shifted by whole bins.
@@ -72,7 +72,7 @@ def batches(rows: Sequence[int], spectra: Samples) -> list[Sequence[int]]:
 
 def highest_peaks(
     samples: Samples,
-    grid: Grid,
+    grid: SearchGrid,
     replicas: Sequence[Samples],
     mapper: Mapper,
     advance: Callable[[float], None],

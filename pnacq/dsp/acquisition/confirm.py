@@ -8,7 +8,7 @@ import numpy as np
 
 from pnacq.dsp.acquisition.coarse import Mapper, Peak
 from pnacq.dsp.acquisition.fine import Fit, fitted_signal, refine
-from pnacq.dsp.acquisition.grid import Grid
+from pnacq.dsp.acquisition.grid import SearchGrid
 from pnacq.dsp.acquisition.retest import chance_after_refining
 from pnacq.dsp.baseband import Samples
 
@@ -36,7 +36,7 @@ class Verdicts(NamedTuple):
 
 def confirm(
     samples: Samples,
-    grid: Grid,
+    grid: SearchGrid,
     replicas: Mapping[str, Samples],
     peaks: Mapping[str, Peak],
     allowed: float,
@@ -69,7 +69,7 @@ def confirm(
     return Verdicts(confirmed, explained, samples)
 
 
-def _groups(peaks: Mapping[str, Peak], grid: Grid) -> Iterator[list[str]]:
+def _groups(peaks: Mapping[str, Peak], grid: SearchGrid) -> Iterator[list[str]]:
     """The peaks worth a closer look, highest first. One that may disturb the others is alone."""
     waiting = sorted((name for name in peaks if peaks[name].chance < 1), key=lambda name: -peaks[name].energy)
     while waiting:

@@ -11,7 +11,7 @@ from scipy import fft
 
 from pnacq.arrays import Floats
 from pnacq.dsp.acquisition.coarse import Peak
-from pnacq.dsp.acquisition.grid import Grid
+from pnacq.dsp.acquisition.grid import SearchGrid
 from pnacq.dsp.baseband import Samples, phasor, stretched
 
 # A look is cut into this many sums, whose spectrum shows Doppler well beyond the peak's row.
@@ -57,7 +57,7 @@ class _Looks(NamedTuple):
         return np.asarray(np.vecdot(templates, self.rows[:, None]))
 
 
-def refine(samples: Samples, grid: Grid, replica: Samples, peak: Peak) -> Fit:
+def refine(samples: Samples, grid: SearchGrid, replica: Samples, peak: Peak) -> Fit:
     fit = _fit(samples, grid, replica, peak.stretch, peak.lag, peak.row / 2)
     # Neighbouring stretches score much alike, and the refined Doppler says which ones can be true.
     stretches = {round(gain) for gain in _gains(grid, fit, samples.size)}
@@ -71,11 +71,11 @@ def refine(samples: Samples, grid: Grid, replica: Samples, peak: Peak) -> Fit:
     return best if best.energy > 0.8 * fit.energy else fit
 
 
-def refit(samples: Samples, grid: Grid, replica: Samples, fit: Fit) -> Fit:
+def refit(samples: Samples, grid: SearchGrid, replica: Samples, fit: Fit) -> Fit:
     return _fit(samples, grid, replica, fit.stretch, round(fit.lag), fit.frequency)
 
 
-def motion(fit: Fit, grid: Grid, size: int) -> tuple[float, float, float]:
+def motion(fit: Fit, grid: SearchGrid, size: int) -> tuple[float, float, float]:
     """When a period starts, in seconds from the first of `size` samples; the Doppler in hertz; the drift."""
     left = min((gain - fit.stretch for gain in _gains(grid, fit, size)), key=abs)
     # Under half a sample, the direction of the drift is not known.
@@ -86,7 +86,7 @@ def motion(fit: Fit, grid: Grid, size: int) -> tuple[float, float, float]:
     return start_s, fit.frequency * scale / grid.look_s, (fit.stretch + left) / size
 
 
-def fitted_signal(samples: Samples, grid: Grid, replica: Samples, fit: Fit) -> Samples:
+def fitted_signal(samples: Samples, grid: SearchGrid, replica: Samples, fit: Fit) -> Samples:
     """The signal's part of `samples`. Each look has a few taps of its own, for data, filter and drift."""
     lag = round(fit.lag)
     looks = _Looks.of(stretched(samples, fit.stretch), lag, grid.look_size)
@@ -103,7 +103,7 @@ def fitted_signal(samples: Samples, grid: Grid, replica: Samples, fit: Fit) -> S
     return stretched(model.ravel()[looks.lead : end], -fit.stretch)
 
 
-def cancelling_taps(grid: Grid) -> Floats:
+def cancelling_taps(grid: SearchGrid) -> Floats:
     """Their delays in samples. Each tap also takes some noise, which a short code cannot spare."""
     reach = 2 if grid.chips > 100 else 1
     return np.arange(-reach, reach + 1.0)
@@ -115,12 +115,14 @@ def _inverse_gram(templates: Samples) -> Samples:
     return np.linalg.inv(gram + (1e-5 * gram.trace() + 1e-12) * np.eye(len(gram))).astype(np.complex64)
 
 
-def _gains(grid: Grid, fit: Fit, size: int) -> list[float]:
+def _gains(grid: SearchGrid, fit: Fit, size: int) -> list[float]:
     """The samples that the code may gain over the recording, at the fit's Doppler."""
     return [drift * fit.frequency / grid.look_s * size for drift in grid.drifts]
 
 
-def _fit(samples: Samples, grid: Grid, replica: Samples, stretch: int, lag: int, frequency: float) -> Fit:
+def _fit(
+    samples: Samples, grid: SearchGrid, replica: Samples, stretch: int, lag: int, frequency: float
+) -> Fit:
     looks = _Looks.of(stretched(samples, stretch), lag, grid.look_size)
     energies = looks.energy(looks.correlate(_templates(grid, replica, TIMING_STEPS, frequency)))
     shift = float(np.interp(_summit(energies), np.arange(TIMING_STEPS.size), TIMING_STEPS))
@@ -131,7 +133,7 @@ def _fit(samples: Samples, grid: Grid, replica: Samples, stretch: int, lag: int,
     return Fit(stretch, lag + shift, frequency, float(looks.energy(sums)[0]), len(sums))
 
 
-def _templates(grid: Grid, replica: Samples, delays: Floats, frequency: float) -> Samples:
+def _templates(grid: SearchGrid, replica: Samples, delays: Floats, frequency: float) -> Samples:
     """Shape (delays, samples of a look): the signal that would arrive at each delay."""
     turns = (np.outer(delays, grid.lines) * (-2 * np.pi / grid.size)).astype(np.float32)
     periods = fft.ifft(replica * (np.cos(turns) + 1j * np.sin(turns)), overwrite_x=True)

@@ -10,19 +10,19 @@ from scipy import fft
 
 from pnacq.arrays import Floats
 from pnacq.dsp.baseband import Samples
+from pnacq.dsp.chips import RECTANGULAR, ChipShape
 from pnacq.dsp.codes import Chips
 
 
 @dataclass(frozen=True)
-class Grid:
+class SearchGrid:
     """A look is one coherent sum, of `periods` code periods. Doppler rows lie half a cycle a look apart."""
 
     chips: int
     chip_rate_hz: float
     span_hz: float
     periods: int = 1
-    # Of root-raised-cosine chips. None means rectangular ones.
-    roll_off: float | None = None
+    shape: ChipShape = RECTANGULAR
     # The width of the band that the recording holds.
     bandwidth_hz: float = math.inf
     # Each share by which the code may run fast, for one hertz of Doppler.
@@ -77,10 +77,7 @@ class Grid:
     def pulse(self, frequency: Floats) -> Floats:
         """A chip's spectrum, at `frequency` in chip rates."""
         inside = np.abs(frequency) <= self.bandwidth_hz / self.chip_rate_hz / 2
-        if self.roll_off is None:
-            return np.asarray(np.sinc(frequency) * inside)
-        edge = np.clip((np.abs(frequency) - 0.5) / self.roll_off + 0.5, 0, 1)
-        return np.asarray(np.cos(np.pi / 2 * edge) * inside)
+        return np.asarray(self.shape.spectrum(frequency) * inside)
 
     @cached_property
     def lines(self) -> Floats:

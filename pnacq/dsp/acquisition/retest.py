@@ -6,14 +6,16 @@ from scipy import fft
 from pnacq.dsp.acquisition.chance import TESTS, chance_of_peak
 from pnacq.dsp.acquisition.coarse import row_energies
 from pnacq.dsp.acquisition.fine import Fit
-from pnacq.dsp.acquisition.grid import Grid
+from pnacq.dsp.acquisition.grid import SearchGrid
 from pnacq.dsp.baseband import Samples, phasor, stretched
 
 # A longer sum has this many looks, a quarter of a GPS data bit, and at least this many chips.
 LONGER_LOOKS, LONGER_CHIPS = 5, 1000
 
 
-def chance_after_refining(samples: Samples, rest: Samples, grid: Grid, replica: Samples, fit: Fit) -> float:
+def chance_after_refining(
+    samples: Samples, rest: Samples, grid: SearchGrid, replica: Samples, fit: Fit
+) -> float:
     """`rest` is `samples` less the fitted signal.
 
     Longer sums are some 3 dB more sensitive. Single looks are tried too, as data may change with each.

@@ -27,7 +27,7 @@ from pnacq.dsp.acquisition.fine import (
     motion,
     refit,
 )
-from pnacq.dsp.acquisition.grid import Grid
+from pnacq.dsp.acquisition.grid import SearchGrid
 from pnacq.dsp.baseband import Samples, stretched, without_tones
 from pnacq.dsp.codes import Chips
 
@@ -64,7 +64,7 @@ class Surface(NamedTuple):
 
 def find_codes(
     samples: Samples,
-    grid: Grid,
+    grid: SearchGrid,
     codes: Mapping[str, Chips],
     false_alarm: float,
     workers: int = 1,
@@ -113,7 +113,7 @@ def find_codes(
     return Findings(sorted(signals, key=lambda signal: -signal.cn0_dbhz), first_peaks)
 
 
-def surface(samples: Samples, grid: Grid, code: Chips, stretch: int, timings: int = 512) -> Surface:
+def surface(samples: Samples, grid: SearchGrid, code: Chips, stretch: int, timings: int = 512) -> Surface:
     """One code's energy over the grid, at the code rate of one `stretch`."""
     steady = stretched(without_tones(samples, grid.size), stretch)
     spectra, replica = look_spectra(steady, grid, grid.looks(samples.size)), grid.replica(code)
@@ -129,7 +129,7 @@ def surface(samples: Samples, grid: Grid, code: Chips, stretch: int, timings: in
 
 
 def _fit_together(
-    samples: Samples, grid: Grid, replicas: Mapping[str, Samples], found: dict[str, Confirmed]
+    samples: Samples, grid: SearchGrid, replicas: Mapping[str, Samples], found: dict[str, Confirmed]
 ) -> Samples:
     """Short codes are alike enough to bias each other's fit, so fit each again without the others.
 
@@ -147,7 +147,7 @@ def _fit_together(
     return samples
 
 
-def _noise(samples: Samples, grid: Grid) -> float:
+def _noise(samples: Samples, grid: SearchGrid) -> float:
     """The mean energy of one look over all timings: the power spectrum, weighted by the chip's."""
     count = samples.size // grid.size
     if count == 0:
@@ -156,7 +156,7 @@ def _noise(samples: Samples, grid: Grid) -> float:
     return float(np.average(power.mean(axis=0), weights=grid.pulse(grid.lines / grid.chips) ** 2))
 
 
-def _masking(fits: list[Fit], grid: Grid, before: float, after: float) -> float:
+def _masking(fits: list[Fit], grid: SearchGrid, before: float, after: float) -> float:
     """By what factor these signals raised the least energy that another needs in order to be seen.
 
     They raise the floor, and they leave a pattern on it that, unlike noise, more looks do not smooth.
@@ -165,7 +165,7 @@ def _masking(fits: list[Fit], grid: Grid, before: float, after: float) -> float:
     return before / after * math.sqrt(1 + pattern) if after else 0.0
 
 
-def _cn0(fit: Fit, grid: Grid, size: int, noise: float) -> float:
+def _cn0(fit: Fit, grid: SearchGrid, size: int, noise: float) -> float:
     if noise == 0:
         return math.inf
     # A peak that stood out is above the floor; the bound only keeps the logarithm defined.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from pnacq.dsp.acquisition.grid import Grid
+from pnacq.dsp.acquisition.grid import SearchGrid
 from pnacq.dsp.baseband import Samples, without_tones
 from pnacq.dsp.codes import Chips
 
@@ -19,7 +19,7 @@ class Symbols(NamedTuple):
     cn0_dbhz: float
 
 
-def chip_symbols(samples: Samples, grid: Grid, code: Chips, start_chips: float) -> Symbols:
+def chip_symbols(samples: Samples, grid: SearchGrid, code: Chips, start_chips: float) -> Symbols:
     """`samples` are two a chip, with the Doppler removed. A period begins `start_chips` after the first."""
     whole, part = divmod(start_chips + 0.5, 1)
     frequency = 2 * fft.fftfreq(samples.size)

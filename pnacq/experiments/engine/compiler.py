@@ -29,7 +29,8 @@ _exposed_by_us: set[str] = set()
 _compiled: dict[tuple[object, ...], Callable[..., Any]] = {}
 
 # After Ctrl-C a daemon thread may still be inside LLVM, which must not be torn down under it.
-atexit.register(global_compiler_lock.acquire)
+# The wait is limited, since a thread that was stopped may never release the lock.
+atexit.register(global_compiler_lock._lock.acquire, timeout=10)
 
 
 def compiled(function: Callable[..., Any], parts: tuple[Any, ...]) -> Callable[..., Any]:
@@ -110,13 +111,9 @@ def _expose_method(name: str, example: Callable[..., Any]) -> None:
 
 @cache
 def _source_digest() -> str:
-    package = Path(pnacq.__file__).parent
-    folders = ("dsp", "search", "search/policies", "hw/simulated", "experiments/engine")
-    files = [
-        package / "hw/front_end.py",
-        *(file for name in folders for file in (package / name).glob("*.py")),
-    ]
-    return _digest("".join(file.read_text(encoding="utf-8") for file in sorted(files)))
+    """Of the whole package: numba freezes every function and constant that it meets, wherever that lives."""
+    files = sorted(Path(pnacq.__file__).parent.rglob("*.py"))
+    return _digest("".join(file.read_text(encoding="utf-8") for file in files))
 
 
 def _digest(source: str) -> str:

@@ -34,10 +34,13 @@ def _dwell(front: FrontEnd, cells: Ints, n: int, stage: int, now: int, z: Comple
 
 
 class _CompiledDwell:
+    """A simulated front end whose `dwell` alone is compiled."""
+
     def __init__(self, front: Any, cells: Ints, z: Complexes) -> None:
         from pnacq.experiments.engine.compiler import compiled_for
 
         self.front, self.cells, self.hide, self.is_right = front, cells, front.hide, front.is_right
+        self.transmitter, self.dwells = front.transmitter, front.dwells
         self.exact = compiled_for(_dwell, front, cells, 0, 0, 0, z, np.random.default_rng(0))
 
     def dwell(self, cells: Ints, n: int, stage: int, now: int, z: Complexes, rng: np.random.Generator) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pnacq.arrays import Floats, Ints
 from pnacq.errors import InputError
-from pnacq.experiments.engine.clock import simpy_trial
+from pnacq.experiments.engine.clock import Process, Watch, simpy_trial
 from pnacq.experiments.engine.interpreted import for_python
 from pnacq.experiments.engine.step import COLUMNS, ENDLESS, OUT_OF_RANGE, VERDICT, Rig, begin, finish, step
 from pnacq.kernel import kernel
@@ -18,6 +18,7 @@ MAX_ENDLESS = 5  # a block ends early after this many searches that do not end
 
 @kernel
 def _trouble(verdict: float) -> int:
+    """How far this verdict goes towards ending its block early."""
     return 1 if verdict == ENDLESS else MAX_ENDLESS if verdict == OUT_OF_RANGE else 0
 
 
@@ -59,7 +60,26 @@ def refusing_what_does_not_compile(rig: Rig) -> Iterator[None]:
         raise InputError(f"the policy does not compile ({cause}): mend it, or use --engine simpy") from None
 
 
-def simpy_trials(rig: Rig, true_cells: Ints, rng: np.random.Generator, halt: Ints) -> Floats:
+def watched_compiled_trial(rig: Rig, true_cell: int, rng: np.random.Generator, watch: Watch) -> Floats:
+    """One trial's record. Each dwell is compiled, and `watch` is called between them."""
+    from pnacq.experiments.engine.compiler import compiled_for
+
+    with refusing_what_does_not_compile(rig):
+        dwell = compiled_for(step, rig, 0, rng)
+    rig.front.hide(true_cell, rng)
+    begin(rig)
+    now, verdict, record = 0, GO_ON, np.empty(COLUMNS)
+    while verdict == GO_ON:
+        now, verdict = dwell(rig, now, rng)
+        watch(rig, now, verdict)
+    finish(rig, true_cell, now, verdict, record)
+    return record
+
+
+def simpy_trials(
+    rig: Rig, true_cells: Ints, rng: np.random.Generator, halt: Ints, process: Process | None = None
+) -> Floats:
+    """As `compiled_trials`. `process` runs in each trial."""
     flag = halt.data
 
     def watch(rig: Rig, now: int, verdict: int) -> None:
@@ -68,7 +88,7 @@ def simpy_trials(rig: Rig, true_cells: Ints, rng: np.random.Generator, halt: Int
 
     rig, records, trouble = for_python(rig), [], 0
     for cell in true_cells.tolist():
-        records.append(simpy_trial(rig, cell, rng, watch))
+        records.append(simpy_trial(rig, cell, rng, watch, process))
         trouble += _trouble(records[-1][VERDICT])
         if trouble >= MAX_ENDLESS:
             break

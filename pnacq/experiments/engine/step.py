@@ -1,4 +1,4 @@
-"""One dwell, with all that it costs on the clock. Both engines call these functions and no others."""
+"""The parts of one dwell, with all that each costs on the clock. Both engines call these and no others."""
 
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from pnacq.search.policies import ABSENT, GO_ON, Policy
 LATE = -3  # verdicts beside the policies' own
 ENDLESS = -4
 OUT_OF_RANGE = -5
+FALSE_LOCK = -6  # which costs a penalty, after which the search goes on
 NEVER = 2**62
 
 # Who keeps the posterior. The engine can follow any policy's evidence with one of its own.
@@ -34,6 +35,8 @@ class Costs(NamedTuple):
 
 
 class Rig(NamedTuple):
+    """All that one search needs. Its arrays are changed as it runs."""
+
     policy: Policy
     detector: Detector
     front: FrontEnd
@@ -41,7 +44,8 @@ class Rig(NamedTuple):
     belief: Belief
     keeper: int
     correlators: int
-    stages: int
+    dwell_ticks: Ints  # for each stage, with all its looks
+    tick_s: float
     cells: Ints  # buffers
     z: Complexes
     llr: Floats
@@ -52,6 +56,7 @@ class Rig(NamedTuple):
 
 @kernel
 def begin(rig: Rig) -> None:
+    """Start a search."""
     rig.policy.reset()
     rig.detector.forget()
     if rig.keeper == ENGINE:
@@ -60,22 +65,28 @@ def begin(rig: Rig) -> None:
 
 
 @kernel
-def step(rig: Rig, now: int, rng: np.random.Generator) -> tuple[int, int]:
-    """Dwell once, from tick `now`. Returns the tick at which that ends, and the verdict."""
-    cells, costs, counts = rig.cells, rig.costs, rig.counts
-    n, stage = rig.policy.choose(cells)
+def aim(rig: Rig) -> tuple[int, int, int]:
+    """Ask the policy for a dwell. Returns n, the stage, and the ticks until it starts or OUT_OF_RANGE."""
+    n, stage = rig.policy.choose(rig.cells)
     if rig.keeper == ENGINE and not _in_range(rig, n, stage):
-        return now, OUT_OF_RANGE
-    if costs.switch and _moves(rig, n) and counts[DWELLS]:
-        now += costs.switch
+        return n, stage, OUT_OF_RANGE
     rig.chosen[0], rig.chosen[1] = n, stage
-    ticks = rig.front.dwell(cells, n, stage, now, rig.z, rng)
-    if now + ticks > costs.deadline:
-        counts[AIR_TICKS] += max(costs.deadline - now, 0)
-        return costs.deadline, LATE
-    now += ticks
-    counts[AIR_TICKS] += ticks
-    counts[DWELLS] += 1
+    return n, stage, rig.costs.switch if rig.costs.switch and _moves(rig, n) and rig.counts[DWELLS] else 0
+
+
+@kernel
+def cut_short(rig: Rig, start: int) -> int:
+    """The deadline has come before the end of the dwell that was to start at this tick."""
+    rig.counts[AIR_TICKS] += max(rig.costs.deadline - start, 0)
+    return LATE
+
+
+@kernel
+def judge(rig: Rig, n: int, stage: int, ticks: int) -> int:
+    """Weigh the outputs of a dwell that has ended, and tell the policy. Returns the verdict."""
+    cells = rig.cells
+    rig.counts[AIR_TICKS] += ticks
+    rig.counts[DWELLS] += 1
     m = rig.detector.weigh(cells, n, stage, rig.z, rig.llr)
     if rig.keeper == ENGINE:
         for index in range(m):
@@ -83,16 +94,42 @@ def step(rig: Rig, now: int, rng: np.random.Generator) -> tuple[int, int]:
         rig.belief.keep_in_range()
     verdict = rig.policy.observe(cells, rig.llr, m)
     if rig.keeper == ENGINE and not ABSENT <= verdict < len(rig.belief.log_weight):
-        return now, OUT_OF_RANGE
-    if verdict >= 0 and costs.penalty >= 0 and not rig.front.is_right(verdict):
-        counts[FALSE_LOCKS] += 1
+        return OUT_OF_RANGE
+    if verdict >= 0 and rig.costs.penalty >= 0 and not rig.front.is_right(verdict):
+        rig.counts[FALSE_LOCKS] += 1
         rig.policy.reject(verdict)
         if rig.keeper == ENGINE:
             rig.belief.add(verdict, -2 * LOG_LIMIT)
-        now, verdict = now + costs.penalty, GO_ON
-        if now >= costs.deadline:
-            return costs.deadline, LATE
-    return now, ENDLESS if verdict == GO_ON and counts[DWELLS] >= costs.most_dwells else verdict
+        return FALSE_LOCK
+    return _going_on(rig) if verdict == GO_ON else verdict
+
+
+@kernel
+def after_penalty(rig: Rig, now: int) -> int:
+    """The verdict once a false lock has been paid for, or the deadline has come first."""
+    return LATE if now >= rig.costs.deadline else _going_on(rig)
+
+
+@kernel
+def step(rig: Rig, now: int, rng: np.random.Generator) -> tuple[int, int]:
+    """The compiled clock: one dwell from tick `now`. Returns the tick at its end, and the verdict."""
+    n, stage, move = aim(rig)
+    if move == OUT_OF_RANGE:
+        return now, OUT_OF_RANGE
+    start, deadline = now + move, rig.costs.deadline
+    ticks = rig.front.dwell(rig.cells, n, stage, start, rig.z, rng)
+    if start + ticks > deadline:
+        return deadline, cut_short(rig, start)
+    now, verdict = start + ticks, judge(rig, n, stage, ticks)
+    if verdict == FALSE_LOCK:
+        now = min(now + rig.costs.penalty, deadline)
+        verdict = after_penalty(rig, now)
+    return now, verdict
+
+
+@kernel
+def _going_on(rig: Rig) -> int:
+    return ENDLESS if rig.counts[DWELLS] >= rig.costs.most_dwells else GO_ON
 
 
 @kernel
@@ -109,7 +146,7 @@ def _moves(rig: Rig, n: int) -> bool:
 @kernel
 def _in_range(rig: Rig, n: int, stage: int) -> bool:
     """Compiled code checks no bounds, and a user's policy may be wrong."""
-    fits = 0 < n <= rig.correlators and 0 <= stage < rig.stages
+    fits = 0 < n <= rig.correlators and 0 <= stage < len(rig.dwell_ticks)
     for index in range(n if fits else 0):
         fits = fits and 0 <= rig.cells[index] < len(rig.belief.log_weight)
     return fits
@@ -117,6 +154,7 @@ def _in_range(rig: Rig, n: int, stage: int) -> bool:
 
 @kernel
 def finish(rig: Rig, true_cell: int, now: int, verdict: int, record: Floats) -> None:
+    """Fill the trial's record."""
     record[VERDICT], record[TICKS], record[TRUE_CELL] = verdict, now, true_cell
     record[RIGHT] = 1.0 if verdict >= 0 and rig.front.is_right(verdict) else 0.0
     record[DOUBT] = rig.belief.doubt(verdict) if verdict >= 0 and rig.keeper != NOBODY else 0.0

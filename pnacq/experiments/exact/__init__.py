@@ -1,5 +1,5 @@
-"""Figures by calculation, for every policy that allows it."""
+"""The mathematics of visits and searches, which the families that can be calculated share."""
 
 
-class NoExactFigures(Exception):
+class NotCalculable(Exception):
     """The message says what stands in the way."""

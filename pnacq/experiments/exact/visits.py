@@ -7,13 +7,19 @@ import numpy as np
 
 from pnacq.arrays import Bools, Floats
 from pnacq.dsp import detector
-from pnacq.experiments.design import Design, Stage
+from pnacq.errors import InputError
 from pnacq.experiments.exact.wald_coherent import coherent
 from pnacq.experiments.exact.wald_dwells import dwell_by_dwell
-from pnacq.search.cell_tests import Automaton
+from pnacq.experiments.model.design import Design, Stage
+from pnacq.search.cell_tests import Automaton, Wald
 from pnacq.search.visits import Visit, automaton_visit
 
 TIMING_NODES, FREQUENCY_NODES, FADING_NODES = 16, 4, 24
+# A cell test is solved as a matrix of states by states, once for each signal level that it may meet.
+MAX_MATRIX_ENTRIES = 2**23  # held at once, at about 30 bytes each
+MAX_MATRIX_WORK = 2**33  # levels times states cubed: about a second
+
+Test = Automaton | Wald
 
 
 class Case(NamedTuple):
@@ -32,28 +38,27 @@ class Neighbourhood(NamedTuple):
 
 
 def neighbourhood(design: Design) -> Neighbourhood:
-    scenario, given = design.scenario, design.scenario.options
+    scenario, drift, hertz = design.scenario, design.scenario.impairments.drift, design.truth.frequency_hz
     per_chip, offset = scenario.cells_per_chip, scenario.timing_offset
     offsets = _nodes(TIMING_NODES) / per_chip if offset is None else np.array([offset])
-    if offset is not None and given.code_drift:
+    if offset is not None and drift:
         # Over one pass the signal drifts off its cell, and perhaps on to the next.
-        drifted = min(abs(given.code_drift) * design.cells * design.dwell_seconds[0] / design.correlators, 1)
+        drifted = min(abs(drift) * design.cells * design.dwell_seconds[0] / design.correlators, 1)
         offsets = (offset + drifted * (_nodes(TIMING_NODES) + 0.5) + 0.5 / per_chip) % (
             1 / per_chip
         ) - 0.5 / per_chip
-    delays = np.array([0.0, *(delay for delay, _ in given.echo)])
-    powers = np.array([1.0, *(10 ** (power / 10) for _, power in given.echo)])
+    delays, decibels = np.array(scenario.impairments.paths).T
     nearby = np.unique(np.round(delays * per_chip)[:, None] + np.arange(-per_chip, per_chip + 1))
     chips = nearby / per_chip - offsets[:, None]
-    overlap = np.sqrt(np.maximum(1 - np.abs(chips[..., None] - delays), 0) ** 2 @ powers)
+    overlap = np.sqrt(scenario.shape.correlation(chips[..., None] - delays) ** 2 @ 10 ** (decibels / 10))
     chips, overlap = chips[:, overlap.any(0)], overlap[:, overlap.any(0)]
 
-    if given.doppler and given.frequency_offset is None:
+    if hertz is None:
         side = min(design.bins // 2, 2)
         errors = (np.arange(-side, side + 1) - _nodes(FREQUENCY_NODES)[:, None]) * design.bin_hz
     else:
         centres = (np.arange(design.bins) - (design.bins - 1) / 2) * design.bin_hz
-        errors = centres - (given.frequency_offset or 0.0)
+        errors = centres - hertz
         errors = errors[None, np.sort(np.argsort(np.abs(errors))[:5])]
     seconds = np.array([stage.seconds for stage in design.stages])
     steady = np.sqrt([design.steady_share(each) for each in seconds])
@@ -89,7 +94,7 @@ def wrong_answer(design: Design, strength: float) -> Floats:
 
 def _sidelobe_yes(design: Design, stage: Stage, thresholds: Floats, size: Floats) -> Floats:
     """[threshold, size]: the chance of a yes on a sidelobe of that amplitude over the design's."""
-    d = stage.d * math.sqrt(design.scenario.efficiency) * size
+    d = stage.d * math.sqrt(design.truth.efficiency) * size
     return np.asarray(detector.detection(d, thresholds[:, None], stage.looks))
 
 
@@ -99,9 +104,9 @@ def sidelobe_error(design: Design) -> float:
     Their law is taken from a sample of the dwells. And each dwell is taken to meet a new sidelobe, which
     matters once a few of them give most of the yeses.
     """
-    if design.sidelobes is None or design.kind.evidence != "hard":
+    if design.sidelobes is None or not design.family.evidence.thresholded:
         return 0.0
-    errors, strength = [0.0], design.scenario.strengths.max()
+    errors, strength = [0.0], design.truth.strengths.max()
     for stage, thresholds in zip(design.stages, design.thresholds.T, strict=True):
         dwell, extremes = (design.samples(stage.d), stage.looks), np.quantile(thresholds, [0, 1])
         size, chance = design.sidelobes.law(*dwell)
@@ -115,53 +120,70 @@ def sidelobe_error(design: Design) -> float:
     return float(max(errors))
 
 
-def wrong_visit(design: Design, strength: float) -> Visit:
+def wrong_visit(design: Design, test: Test, strength: float) -> Visit:
     """With a bank of correlators, its time is that cell's share of the bank's."""
-    test, bank = design.test, design.correlators
+    bank = design.correlators
     if not isinstance(test, Automaton):
-        return _wald_visits(design, np.zeros(1), bank)
+        return _wald_visits(design, test, np.zeros(1), bank)
     yes = wrong_answer(design, strength)
     reached = np.cumprod([1, *yes[0, :-1]]).clip(1e-300, 1 - 1e-16)
     share = -np.expm1(bank * np.log1p(-reached)) / (bank * reached) if bank > 1 else 1
     return automaton_visit(test, yes, 1 - yes, design.dwell_seconds * share)
 
 
-def cases(design: Design) -> list[Case]:
-    scenario, strengths = design.scenario, design.scenario.strengths
-    if scenario.sidelobes is not None and design.kind.evidence == "hard":
-        wrong = [wrong_visit(design, strength) for strength in strengths]
+def cases(design: Design, test: Test) -> list[Case]:
+    scenario, strengths = design.scenario, design.truth.strengths
+    near = neighbourhood(design) if scenario.impaired else None
+    _refuse_if_too_many_states(design, test, near)
+    if scenario.sidelobes is not None and design.family.evidence.thresholded:
+        wrong = [wrong_visit(design, test, strength) for strength in strengths]
     else:
-        wrong = [wrong_visit(design, 0.0)] * len(strengths)
-    if not scenario.impaired:
-        true = _visits(design, strengths[:, None, None] * design.cell_gain[:, None])
+        wrong = [wrong_visit(design, test, 0.0)] * len(strengths)
+    if near is None:
+        true = _visits(design, test, strengths[:, None, None] * design.cell_gain[:, None])
         return [Case(each, _row(true, row), 0.0) for row, each in enumerate(wrong)]
-    near = neighbourhood(design)
-    visits = (_faded_visits(design, strength * near.amplitude) for strength in strengths)
+    visits = (_faded_visits(design, test, strength * near.amplitude) for strength in strengths)
     return [
         case for each, true in zip(wrong, visits, strict=True) for case in _lumped(each, true, near.right)
     ]
+
+
+def _refuse_if_too_many_states(design: Design, test: Test, near: Neighbourhood | None) -> None:
+    if not isinstance(test, Automaton) or (states := len(test.stages)) == 1:
+        return
+    if near is None:
+        levels = at_once = max(len(design.thresholds), len(design.cell_gain)) * len(design.truth.strengths)
+    else:
+        at_once = near.right.size * (FADING_NODES if design.scenario.impairments.fade_s else 1)
+        levels = at_once * len(design.truth.strengths)
+    most = int(min((MAX_MATRIX_ENTRIES / at_once) ** (1 / 2), (MAX_MATRIX_WORK / levels) ** (1 / 3)))
+    if states > most:
+        raise InputError(
+            f"this {design.policy} test has {states} states, and with {levels} levels of signal to work out "
+            f"it may have {most}: use smaller counts, or fewer impairments or errors by cell"
+        )
 
 
 def _row(visits: Visit, row: int) -> Visit:
     return Visit(*(field[..., row, :] for field in visits))
 
 
-def _visits(design: Design, amplitude: Floats) -> Visit:
-    if isinstance(design.test, Automaton):
-        return automaton_visit(design.test, *true_answers(design, amplitude), design.dwell_seconds)
-    visits = _wald_visits(design, amplitude.ravel(), 1)
+def _visits(design: Design, test: Test, amplitude: Floats) -> Visit:
+    if isinstance(test, Automaton):
+        return automaton_visit(test, *true_answers(design, amplitude), design.dwell_seconds)
+    visits = _wald_visits(design, test, amplitude.ravel(), 1)
     shape = amplitude.shape[:-1]
     return Visit(
         visits.accept.reshape(3, *shape), visits.leave.reshape(3, *shape), visits.dwells.reshape(shape)
     )
 
 
-def _faded_visits(design: Design, amplitude: Floats) -> Visit:
+def _faded_visits(design: Design, test: Test, amplitude: Floats) -> Visit:
     """A fade that outlasts a dwell is taken to hold for the visit, and to be new at the next."""
-    if (design.scenario.options.fading or 0) < design.dwell_seconds[0]:
-        return _visits(design, amplitude)
+    if design.scenario.impairments.fade_s < design.dwell_seconds[0]:
+        return _visits(design, test, amplitude)
     rayleigh = np.sqrt(-np.log(_nodes(FADING_NODES) + 0.5))
-    visits = _visits(design, amplitude[..., None, :] * rayleigh[:, None])
+    visits = _visits(design, test, amplitude[..., None, :] * rayleigh[:, None])
     return Visit(*(field.mean(-1) for field in visits))
 
 
@@ -185,13 +207,12 @@ def _lumped(wrong: Visit, near: Visit, right: Bools) -> list[Case]:
     ]
 
 
-def _wald_visits(design: Design, amplitude: Floats, bank: int) -> Visit:
+def _wald_visits(design: Design, test: Wald, amplitude: Floats, bank: int) -> Visit:
     """Sidelobes are taken as noise that fills the unit to which the detector scales z."""
-    assert not isinstance(design.test, Automaton)
     stage, scale = design.stages[0], design.sidelobe_rise**-0.5
-    assumed = design.expected_d(stage) * design.scenario.assumed.strengths.min() * scale
+    assumed = design.expected_d(stage) * design.scenario.strengths.min() * scale
     true_d, seconds = stage.d * amplitude * scale, stage.seconds / bank
-    calculate = coherent if design.kind.evidence == "visit" else dwell_by_dwell
-    ends = np.stack([calculate(design.test, float(assumed), float(each)) for each in true_d], axis=-1)
+    calculate = coherent if design.family.evidence.coherent else dwell_by_dwell
+    ends = np.stack([calculate(test, float(assumed), float(each)) for each in true_d], axis=-1)
     accept, leave = ends * seconds ** np.arange(3)[:, None]
     return Visit(accept, leave, ends[:, 1].sum(0))

@@ -14,7 +14,7 @@ from scipy import special
 
 from pnacq.arrays import Floats
 from pnacq.dsp.bessel import log_i0_array
-from pnacq.experiments.exact import NoExactFigures
+from pnacq.experiments.exact import NotCalculable
 from pnacq.search.cell_tests import Wald
 
 ACCEPT, LEAVE = 0, 1
@@ -59,7 +59,7 @@ def first_settled(estimates: Iterable[Floats], test: Wald) -> Floats:
             # An outcome that is all but impossible may come out just under zero.
             ends = np.where(np.all(fine > 0, axis=1, keepdims=True), fine, 0.0)
             return np.asarray(ends / ends[:, 0].sum())
-    raise NoExactFigures(
+    raise NotCalculable(
         f"an SPRT from {test.lower:.3g} to {test.upper:.3g} at this d and signal strength,"
         " whose quadrature does not reach 0.2 % within its limit of work"
     )

@@ -32,7 +32,7 @@ MAX_WORK = 6e9  # in products of a kernel's entry with a density: a few seconds
 ENTRY_WORK, STRIDE_WORK = 100, 20_000
 
 
-class Block(NamedTuple):
+class DwellRun(NamedTuple):
     """Equal strides on one grid. Lengths are in standard deviations of a stride."""
 
     dwells: Floats  # at the end of each stride
@@ -65,7 +65,7 @@ def _longest_stride(d: float, true_d: float) -> float:
     return stride if stride >= 4 else 1.0
 
 
-def _blocks(test: Wald, d: float, true_d: float, level: int) -> Iterator[Block]:
+def _blocks(test: Wald, d: float, true_d: float, level: int) -> Iterator[DwellRun]:
     """Every level has the same blocks. Each halves what a stride has beyond one dwell, on a finer grid."""
     # Against a long dwell's bounds the density falls by up to d nats in a standard deviation.
     spacing = 1 / np.clip(d / 2, 2.5, 20) / 1.25**level
@@ -90,7 +90,7 @@ def _blocks(test: Wald, d: float, true_d: float, level: int) -> Iterator[Block]:
         below, above = REACH * (LEAVE in counted), (REACH + SLOW) * (ACCEPT in counted)
         first = math.floor(max(low[0] - below, bottom, 0) / spacing) - SIDE_NODES
         last = math.ceil(min(high[-1] + above, top) / spacing) + SIDE_NODES
-        yield Block(dwells, unit, low, high, spacing, range(first, last + 1))
+        yield DwellRun(dwells, unit, low, high, spacing, range(first, last + 1))
         start += span
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.axes import Axes
 
-from pnacq.experiments.output.figure import axes_or_new, label, series
+from pnacq.experiments.figures.style import axes_or_new, label, series
 from pnacq.search.candidate_list import mean_length
 
 

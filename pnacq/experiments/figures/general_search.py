@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from pnacq.experiments.output.figure import axes_or_new, label, literal, series
+from pnacq.experiments.figures.style import axes_or_new, label, literal, series
 
 
 def plot_lengths(

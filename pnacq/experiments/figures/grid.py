@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatterSciNotation, NullLocator
 
 from pnacq.errors import InputError
+from pnacq.experiments.figures.style import label, literal, new_figure, save, series
 from pnacq.experiments.figures.times import plot_lock_chance
-from pnacq.experiments.output.figure import label, literal, new_figure, save, series
-from pnacq.experiments.output.result import shown
-from pnacq.experiments.sweep.grid_result import Grid, GridPoint, named
+from pnacq.experiments.results.base import shown
+from pnacq.experiments.results.grid import Grid, GridPoint, named
 
 CURVES_A_FIGURE, MOST_FIGURES = 10, 20
 NAMES = {

@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from pnacq.errors import InputError
-from pnacq.experiments.output.figure import COLOURS, axes_or_new, label, series
+from pnacq.experiments.figures.style import COLOURS, axes_or_new, label, series
 from pnacq.hw.audio.front_end import ECHO
 
 if TYPE_CHECKING:
-    from pnacq.experiments.loopback.result import Loopback
-    from pnacq.experiments.loopback.view import Moment
+    from pnacq.experiments.card.result import Loopback
+    from pnacq.experiments.card.view import Moment
 
 FLOOR_DB = -60
 

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pnacq.experiments.output.figure import axes_or_new, label, new_figure, series
+from pnacq.experiments.figures.style import axes_or_new, label, new_figure, series
 
 if TYPE_CHECKING:
-    from pnacq.experiments.roc import Roc
+    from pnacq.experiments.commands.roc import Roc
 
 ALPHA, PD = "alpha: chance of a false alarm, per cell", "pd: chance of detection"
 

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from pnacq.dsp.detector import detection, threshold_for
-from pnacq.experiments.output.figure import axes_or_new, label, series
-from pnacq.experiments.reproduce.smith_design import best_design, design_at, figures_at
+from pnacq.experiments.exact.smith import best_design, design_at, figures_at
+from pnacq.experiments.figures.style import axes_or_new, label, series
 from pnacq.search.first_yes import false_lock, uniform_figures
 from pnacq.search.posterior import count_tables, knee, update
 

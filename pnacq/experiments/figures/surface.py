@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from pnacq.arrays import Floats
 from pnacq.dsp.acquisition import Surface
-from pnacq.experiments.output.figure import COLOURS, axes_or_new, label, new_figure
+from pnacq.experiments.figures.style import COLOURS, axes_or_new, label, new_figure
 
 TIMING, HEIGHT = "start of a code period (ms)", "energy over the floor (dB)"
 MAX_BARS = 256

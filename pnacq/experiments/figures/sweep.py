@@ -6,18 +6,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter
 
-from pnacq.experiments.describe import scenario_line
-from pnacq.experiments.output.figure import axes_or_new, label, series
+from pnacq.experiments.figures.style import axes_or_new, label, series
+from pnacq.experiments.results.describe import scenario_line
 
 if TYPE_CHECKING:
-    from pnacq.experiments.sweep import Sweep
+    from pnacq.experiments.results.sweep import Sweep
 
 
 def plot_sweep(sweep: "Sweep", ax: Axes | None = None) -> Axes:
     """The exact curve, its minimum, and the measured points with their 95 % intervals."""
     ax, design = axes_or_new(ax), sweep.points[0].design
     # Switching and penalties take time too, so they are drawn as the energy that this time would carry.
-    rate, given = 2 * design.scenario.true_cn0_hz, design.scenario.options
+    rate, scenario = 2 * design.truth.cn0_hz, design.scenario
     curve = [rate * each.mean_time_s for each in sweep.curve]
     if curve:
         name = "calculated" if sweep.curve[0].approximation else "exact"
@@ -48,7 +48,9 @@ def plot_sweep(sweep: "Sweep", ax: Axes | None = None) -> Axes:
     )
     seconds.set_ylabel("mean acquisition time (s)")
     energy = (
-        "T·L, with switching and penalties" if given.switch_time or given.penalty else "T·L, the mean energy"
+        "T·L, with switching and penalties"
+        if scenario.switch_time or scenario.penalty
+        else "T·L, the mean energy"
     )
-    title = sweep.title or f"{design.policy}: {scenario_line(design.scenario)}"
+    title = sweep.title or f"{design.policy}: {scenario_line(design.truth)}"
     return label(ax, "d, the index of one dwell", f"{energy} (sum of d²)", title)

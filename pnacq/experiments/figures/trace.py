@@ -9,10 +9,10 @@ from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
-from pnacq.experiments.output.figure import COLOURS, axes_or_new, label
+from pnacq.experiments.figures.style import COLOURS, axes_or_new, label
 
 if TYPE_CHECKING:
-    from pnacq.experiments.trace import Trace
+    from pnacq.experiments.results.trace import Trace
 
 # Light enough throughout for black dots to show.
 SHADES = ListedColormap(colormaps["Blues"](np.linspace(0, 0.75, 128)))
@@ -31,7 +31,7 @@ def plot_trace(trace: "Trace", ax: Axes | None = None) -> Axes:
     )
     ax.figure.colorbar(mesh, ax=ax, label="posterior probability")
 
-    hard, size = trace.design.kind.evidence == "hard", 4 if len(trace.dwells) < 300 else 1
+    hard, size = trace.design.family.evidence.thresholded, 4 if len(trace.dwells) < 300 else 1
     time, cell, llr = np.array([(each.time_s, each.cell, each.llr) for each in trace.dwells]).reshape(-1, 3).T
     plain = llr <= 0 if hard else np.ones(len(llr), bool)
     ax.plot(time[plain], cell[plain], "k.", markersize=size, label="dwell: no" if hard else "dwell")

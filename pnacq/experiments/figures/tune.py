@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 
-from pnacq.experiments.describe import scenario_line
-from pnacq.experiments.output.figure import COLOURS, axes_or_new, label, series
+from pnacq.experiments.figures.style import COLOURS, axes_or_new, label, series
+from pnacq.experiments.results.describe import scenario_line
 
 if TYPE_CHECKING:
-    from pnacq.experiments.tune.ranking import Ranking
+    from pnacq.experiments.tuning.ranking import Ranking
 
 
 def _rows(ranking: "Ranking", ax: Axes | None, times: list[float], name: str) -> Axes:
@@ -25,7 +25,7 @@ def _beside(ax: Axes, words: list[str], heading: str) -> None:
 
 
 def _title(ranking: "Ranking") -> str:
-    return ranking.title or scenario_line(ranking.designs[0].design.scenario)
+    return ranking.title or scenario_line(ranking.designs[0].design.truth)
 
 
 def plot_ranking(ranking: "Ranking", ax: Axes | None = None) -> Axes:
@@ -56,7 +56,7 @@ def plot_correlators(ranking: "Ranking", ax: Axes | None = None) -> Axes:
     ax.loglog(sizes, [point.mean_time_s for point in curve], label=name, **series(0, marker=True))
     name = f"{100 * chance:g} % have locked"
     ax.loglog(sizes, [point.lock_time_s for point in curve], label=name, **series(1, marker=True))
-    if deadline := best.design.scenario.options.deadline:
+    if deadline := best.design.scenario.deadline:
         ax.axhline(deadline, color="grey", linewidth=1, label="deadline")
     if fewest := ranking.fewest_correlators:
         ax.axvline(fewest, label=f"fewest that meet it: {fewest}", **series(2))

@@ -1,1 +1,4 @@
-"""What each command accepts. These modules are light, so that `--help` is quick."""
+"""What each command accepts: one validated model for the command line, a CONFIG and Python.
+
+They lie below the commands because five of those share a CONFIG, and so that `--help` loads no engine.
+"""

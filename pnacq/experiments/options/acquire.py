@@ -1,8 +1,9 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Annotated, Any
 
-from pnacq.experiments.options.base import Config, Count, OneOrMore, OutputOptions, option
+from pnacq.experiments.options.base import Count, OneOrMore, OutputOptions, option
+from pnacq.experiments.options.config import Config
 from pnacq.experiments.options.design import DesignOptions
 from pnacq.experiments.options.modulation import MAX_HZ, ModulationOptions
 from pnacq.experiments.options.recording import RecordingOptions
@@ -96,9 +97,11 @@ class AcquireOptions(RecordingOptions, ModulationOptions, OutputOptions):
         return DesignOptions.check(usual | self.model_dump(include={*DESIGN_KEYS}, exclude_none=True))
 
     @classmethod
-    def merge(cls, config: Config, given: Mapping[str, Any]) -> dict[str, Any]:
+    def merge(
+        cls, config: Config, given: Mapping[str, Any], passed_over: Set[str] = frozenset()
+    ) -> dict[str, Any]:
         """The parameters are spelt as `simulate` spells them."""
-        merged = super().merge(config, given)
+        merged = super().merge(config, given, passed_over)
         if "set" in merged:
             merged["set"] = DesignOptions.merge(None, merged)["set"]
         return merged

@@ -1,22 +1,16 @@
 """Options: one validated model for the command line, a CONFIG and Python keywords."""
 
-import difflib
 import re
-import tomllib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping, Set
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Protocol, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from pnacq.errors import InputError
+from pnacq.errors import InputError, suggestion
+from pnacq.experiments.options.config import Config, read_config, saved_by_first_release
 
-FORMAT_VERSION = 1
-MAX_CONFIG_BYTES = 32 * 2**20
-FIRST_RELEASE = "0.1.0"
 SET = "set."  # begins the name of a setting that is a policy's parameter
-
-Config = str | Path | None
 
 
 def _whole(value: Any) -> Any:
@@ -53,7 +47,7 @@ class Options(BaseModel):
     def load(cls, config: Config, given: Mapping[str, Any]) -> Self:
         """The CONFIG's settings, overridden by `given`."""
         config, given = cls.placed(config, given)
-        return without_idle(cls, cls.check, config, given, cls.merge(config, given))
+        return without_idle(cls.merge, cls.check, config, given, beside_config=cls.positional)
 
     @classmethod
     def placed(cls, config: Config, given: Mapping[str, Any]) -> tuple[Config, Mapping[str, Any]]:
@@ -77,14 +71,15 @@ class Options(BaseModel):
         return _names({name: value for name, value in self if value != type(self).model_fields[name].default})
 
     @classmethod
-    def merge(cls, config: Config, given: Mapping[str, Any]) -> dict[str, Any]:
+    def merge(
+        cls, config: Config, given: Mapping[str, Any], passed_over: Set[str] = frozenset()
+    ) -> dict[str, Any]:
+        """The values, not yet checked. `passed_over` are keys that a CONFIG may hold for another command."""
         config, given = cls.placed(config, given)
         given = {name: value for name, value in given.items() if value is not None}
         if config is None:
             return given
-        dropped = cls.other_commands_keys() | {
-            name for names in cls.synonyms if given.keys() & names for name in names
-        }
+        dropped = {*passed_over} | {name for names in cls.synonyms if given.keys() & names for name in names}
         stored = {key: value for key, value in read_config(Path(config)).items() if key not in dropped}
         for name in stored.keys() & cls.paths:
             stored[name] = cls.beside(Path(config).parent, name, stored[name])
@@ -101,11 +96,6 @@ class Options(BaseModel):
             raise InputError(_one_line(error)) from None
 
     @classmethod
-    def other_commands_keys(cls) -> set[str]:
-        """Keys that a CONFIG may hold for a related command, and that this one passes over."""
-        return set()
-
-    @classmethod
     def beside(cls, folder: Path, name: str, value: Any) -> Any:
         """`value` of the path field `name`, as read from a CONFIG in `folder`."""
         return str(folder / value) if isinstance(value, str) else value
@@ -117,6 +107,8 @@ class OutputOptions(Options):
 
 
 class MayBeIdle(Protocol):
+    """Options, or a grid of them."""
+
     def idle(self) -> dict[str, str]: ...
 
 
@@ -124,35 +116,33 @@ Checked = TypeVar("Checked", bound=MayBeIdle)
 
 
 def without_idle(
-    model: type[Options],
+    merge: Callable[[Config, Mapping[str, Any]], dict[str, Any]],
     check: Callable[[Mapping[str, Any]], Checked],
     config: Config,
     given: Mapping[str, Any],
-    values: Mapping[str, Any],
+    beside_config: Collection[str] = (),
 ) -> Checked:
-    """`check(values)`, which refuses a setting that would change nothing. `values` merges the other two.
+    """The merged and checked settings. One that would change nothing is refused.
 
     Two kinds are passed over instead: a CONFIG's setting that only the options given have made idle,
-    and those that the first release accepted and saved.
+    and those that the first release accepted and saved. `beside_config` are the options without which
+    the CONFIG cannot be checked by itself.
     """
-    checked = check(values)
-    if not (idle := checked.idle()):
-        return checked
-    asked = _names(model.merge(None, given))
-    if config is not None and _stamped_settings(Path(config)).get("pnacq_version") != FIRST_RELEASE:
-        try:
-            asked |= (
-                check(model.merge(config, {key: given.get(key) for key in model.positional})).idle().keys()
-            )
-        except InputError:
-            asked |= idle.keys()
-    for name, need in idle.items():
-        if name in asked:
-            raise InputError(f"{flag(name)} does nothing here: it {need}")
-    kept = {name: value for name, value in values.items() if name not in idle}
-    if "set" in kept:
-        kept["set"] = {key: value for key, value in kept["set"].items() if SET + key not in idle}
-    return without_idle(model, check, config, given, kept)
+    values = merge(config, given)
+    while idle := (checked := check(values)).idle():
+        asked = _names(merge(None, given))
+        if config is not None and not saved_by_first_release(Path(config)):
+            try:
+                asked |= check(merge(config, {key: given.get(key) for key in beside_config})).idle().keys()
+            except InputError:
+                asked |= idle.keys()
+        for name, need in idle.items():
+            if name in asked:
+                raise InputError(f"{flag(name)} does nothing here: it {need}")
+        values = {name: value for name, value in values.items() if name not in idle}
+        if "set" in values:
+            values["set"] = {key: value for key, value in values["set"].items() if SET + key not in idle}
+    return checked
 
 
 def _names(values: Mapping[str, Any]) -> set[str]:
@@ -161,44 +151,12 @@ def _names(values: Mapping[str, Any]) -> set[str]:
 
 
 def flag(name: str) -> str:
-    """
+    """An option, or a policy's parameter, as the command line spells it.
+
     >>> flag("jammer_hz"), flag("set.absent_level")
     ('--jammer-hz', '--set absent_level')
     """
     return f"--set {name.removeprefix(SET)}" if name.startswith(SET) else f"--{name.replace('_', '-')}"
-
-
-def read_config(path: Path) -> dict[str, Any]:
-    """A TOML file's settings. `Chip-Rate` and `chip_rate` are the same key."""
-    return {name: value for name, value in _stamped_settings(path).items() if name != "pnacq_version"}
-
-
-def _stamped_settings(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > MAX_CONFIG_BYTES or not path.is_file():
-            raise InputError(f"{path}: a CONFIG is a TOML file of at most {MAX_CONFIG_BYTES >> 20} MB")
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"cannot read the CONFIG {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        hint = "; write a Windows path in single quotes" if "\\" in str(error) or "hex" in str(error) else ""
-        raise InputError(f"{path} is not valid TOML: {error}{hint}") from None
-    settings: dict[str, Any] = {}
-    for key, value in table.items():
-        name = key.lower().replace("-", "_")
-        if name in settings:
-            raise InputError(f"{path} sets {name!r} twice")
-        settings[name] = value
-    if settings.pop("format_version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise InputError(f"{path} has a format_version that this pnacq does not know: upgrade pnacq")
-    return settings
-
-
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    close = difflib.get_close_matches(word.lower(), list(choices), n=1)
-    return f"; did you mean {close[0]!r}?" if close else ""
 
 
 def _one_line(error: ValidationError) -> str:

@@ -1,14 +1,16 @@
 """The options of every command that can run through a sound card."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
-from pnacq.experiments.catalogue import POLICIES, built_in_name
-from pnacq.experiments.options.base import Config, Count, option, read_config
+from pnacq.experiments.families import BUILT_IN, built_in
+from pnacq.experiments.options.base import Count, option
+from pnacq.experiments.options.config import Config, read_config
 from pnacq.experiments.options.scenario import ScenarioOptions, Word
+from pnacq.hw.audio.link import PRESETS
 
 Device = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 LevelOrAudio = Annotated[Literal["statistic", "waveform", "audio"], Word]
@@ -20,8 +22,8 @@ def card_option(default: Any, text: str, **limits: Any) -> Any:
 
 def asks_for_phase(policy: object) -> bool:
     """Whether the policy is allowed only by a --phase that holds for longer than the default."""
-    kind = POLICIES.get(built_in_name(policy))
-    return kind is not None and kind.phase in ("search", "known")
+    family = built_in(policy)
+    return family is not None and family.evidence.needs_lasting_phase
 
 
 class CardOptions(ScenarioOptions):
@@ -43,10 +45,11 @@ class CardOptions(ScenarioOptions):
             return needs | dict.fromkeys(own, "needs --level audio")
         if "workers" in type(self).model_fields:
             needs["workers"] = "needs a simulation: a sound card runs one trial at a time"
-        if self.doppler and not getattr(self, "listen", False):
+        if getattr(self, "doppler", None) and not getattr(self, "listen", False):
             needs["doppler"] = "needs `pnacq loopback --listen`: otherwise calibration removes the offset"
         if not asks_for_phase(getattr(self, "policy", None)):
-            needs["phase"] = "needs --policy bayes-held or bayes-known: a sound card's phase is its own"
+            takers = " or ".join(family.name for family in BUILT_IN if family.evidence.needs_lasting_phase)
+            needs["phase"] = f"needs --policy {takers}: a sound card's phase is its own"
         if self.simulate:
             needs |= dict.fromkeys(("input", "output"), "needs a real card: leave out --simulate")
         if self.no_noise:
@@ -54,13 +57,13 @@ class CardOptions(ScenarioOptions):
         return needs
 
     @classmethod
-    def merge(cls, config: Config, given: Mapping[str, Any]) -> dict[str, Any]:
+    def merge(
+        cls, config: Config, given: Mapping[str, Any], passed_over: Set[str] = frozenset()
+    ) -> dict[str, Any]:
         """A saved CONFIG spells its preset out, so a new preset replaces those values too."""
-        merged = super().merge(config, given)
+        merged = super().merge(config, given, passed_over)
         if config is None or not given.get("preset"):
             return merged
-        from pnacq.hw.audio.link import PRESETS
-
         stored = read_config(Path(config))
         if old := PRESETS.get(str(stored.get("preset"))):
             spelt = {"code": old.code, "cn0": old.cn0_dbhz, "chip_rate": old.chip_rate_hz}

@@ -1,24 +1,24 @@
-import builtins
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
-from pydantic import PositiveFloat, model_validator
+from pydantic import model_validator
 
 from pnacq.errors import InputError
-from pnacq.experiments.options.base import Config, Count, OneOrMore, flag, option
-from pnacq.experiments.options.card import asks_for_phase, card_option
-from pnacq.experiments.options.design import design_option, run_option
-from pnacq.experiments.options.sweep import STUDY_OPTIONS, SweepOptions
+from pnacq.experiments.options.base import Count, OutputOptions, flag, option
+from pnacq.experiments.options.card import CardOptions, asks_for_phase, card_option
+from pnacq.experiments.options.config import Config
+from pnacq.experiments.options.design import (
+    MAX_DWELLS_LISTED,
+    DwellList,
+    SnrList,
+    ThresholdOptions,
+    design_option,
+    run_option,
+    seed_option,
+)
+from pnacq.experiments.options.impairments import ImpairmentOptions
 
-# Options of the simulator that a sound card has no use for, and values of them that ask for nothing.
-IDLE = {
-    name: (field.default, 1 if name == "samples_per_chip" else None)
-    for name, field in SweepOptions.model_fields.items()
-    if (field.title == "Impairments" and name != "doppler")
-    or name in ("samples_per_chip", "cn0_range", "cell_alpha", "cell_beta")
-}
-HOW_TO_SIMULATE = ("engine", "level", "workers")
 MODEL = (
     "delay",
     "drift",
@@ -32,17 +32,6 @@ MODEL = (
 )
 CLASHES = ("listen", "simulate"), ("listen", "demo"), ("listen", "live"), ("no_noise", "demo")
 
-if TYPE_CHECKING:
-    _Base = SweepOptions
-else:
-    # As class variables they keep their defaults, but are no longer options.
-    _gone = {
-        name: SweepOptions.model_fields[name].default for name in (*IDLE, *STUDY_OPTIONS, *HOW_TO_SIMULATE)
-    }
-    _gone["level"] = "audio"
-    _names = {"__module__": __name__, "__annotations__": dict.fromkeys(_gone, ClassVar[Any])}
-    _Base = type("_Base", (SweepOptions,), _names | _gone)
-
 
 def _link(text: str, **limits: Any) -> Any:
     return option(None, "Scenario", text, **limits)
@@ -52,19 +41,31 @@ def _model(text: str, **limits: Any) -> Any:
     return option(None, "The modelled card (--simulate)", text, **limits)
 
 
-class LoopbackOptions(_Base):
-    paths = (*SweepOptions.paths, "record", "replay", "response", "interference")
+class LoopbackOptions(CardOptions, ThresholdOptions, OutputOptions):
+    paths = (*CardOptions.paths, "record", "replay", "response", "interference")
+
+    # As class variables these are no longer options.
+    level: ClassVar[str] = "audio"
+    samples_per_chip: ClassVar[None] = None  # type: ignore[misc]
+    cn0_range: ClassVar[None] = None  # type: ignore[misc]
+    cell_alpha: ClassVar[None] = None  # type: ignore[misc]
+    cell_beta: ClassVar[None] = None  # type: ignore[misc]
 
     cells: Count | None = _link("Timings to search. Default: 31, or those of --code.", ge=1, le=2**20)
     code: str | None = _link("mseq:DEGREE, gps:PRN, ... Default: mseq:5, or mseq:13 for room.")
     cn0: float | None = _link("C/N0 at the receiver, in dB-Hz. Default: 33, or 24 for room.", ge=0, le=60)
     chip_rate: float = _link("Chips a second. Default: 12000, or 8000 for room.")
-    doppler: float = _link("With --listen: Hz to search each way. Default: 0.25 % of the carrier.", ge=0)
-    d: Annotated[list[PositiveFloat], OneOrMore] = design_option(
+    doppler: float | None = _link(
+        "With --listen: Hz to search each way. Default: 0.25 % of the carrier.", ge=0
+    )
+    d: DwellList = design_option(
         [],
         "The index of one look: d^2 = 2 (C/N0) T. Repeat it to sweep. Default: a good one.",
         max_length=100,
     )
+    dwell: DwellList = design_option([], "For d: seconds in one look.", max_length=MAX_DWELLS_LISTED)
+    snr_db: SnrList = design_option([], "For d: 10 log10(d^2 / 2), in dB.", max_length=MAX_DWELLS_LISTED)
+    seed: Count = seed_option()
     trials: Count | None = run_option(None, "For each d. Default: 200, or what fits in 45 s.", ge=1, le=10**9)
 
     demo: bool = card_option(False, "One lock that takes about five seconds.")
@@ -89,26 +90,21 @@ class LoopbackOptions(_Base):
     interference_db: float | None = _model("Its power over the output's. Default: 0.", ge=-100, le=40)
 
     @classmethod
-    def other_commands_keys(cls) -> builtins.set[str]:
-        return super().other_commands_keys() - IDLE.keys()
-
-    @classmethod
     def check(cls, values: Mapping[str, Any]) -> Self:
-        for name in sorted(values.keys() & IDLE):
-            if values[name] not in IDLE[name]:
+        for name in sorted(values.keys() & SIMULATOR_ONLY):
+            if values[name] not in SIMULATOR_ONLY[name]:
                 raise InputError(
                     f"{flag(name)} is for the simulator, not a sound card: `pnacq loopback --simulate` has "
                     "--drift, --response and --interference"
                 )
-        for name in filter(values.get, STUDY_OPTIONS):
-            raise InputError(f"{flag(name)} is for simulations, not a sound card")
-        unused = {*IDLE, *STUDY_OPTIONS}
-        return super().check({name: value for name, value in values.items() if name not in unused})
+        return super().check({name: value for name, value in values.items() if name not in SIMULATOR_ONLY})
 
     @classmethod
-    def merge(cls, config: Config, given: Mapping[str, Any]) -> dict[str, Any]:
+    def merge(
+        cls, config: Config, given: Mapping[str, Any], passed_over: Set[str] = frozenset()
+    ) -> dict[str, Any]:
         """A CONFIG's phase may be meant for the simulator, as in each design that `tune` saves."""
-        merged = super().merge(config, given)
+        merged = super().merge(config, given, passed_over - SIMULATOR_ONLY.keys())
         if given.get("phase") is None and "policy" in merged and not asks_for_phase(merged["policy"]):
             merged.pop("phase", None)
         return merged
@@ -137,3 +133,11 @@ class LoopbackOptions(_Base):
         if (self.demo or self.listen) and len(self.d + self.dwell + self.snr_db) > 1:
             raise ValueError(f"{flag('demo' if self.demo else 'listen')} takes one d")
         return self
+
+
+# Options of the simulator that a sound card has no use for, and values of them that ask for nothing.
+SIMULATOR_ONLY = {
+    name: (field.default, 1 if name == "samples_per_chip" else None)
+    for name, field in ImpairmentOptions.model_fields.items()
+    if name not in LoopbackOptions.model_fields
+}

@@ -1,10 +1,16 @@
 """What `generate` and `acquire` both need to know of a signal."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
+from pnacq.dsp.chips import SHAPES
 from pnacq.experiments.options.base import OneOrMore, Options, option
+
+if TYPE_CHECKING:
+    Pulse = str
+else:
+    Pulse = Literal[tuple(SHAPES)]
 
 GROUP = "Signal"
 MAX_HZ = 1e12
@@ -41,10 +47,11 @@ class ModulationOptions(CarrierOptions):
     preset: Annotated[Literal["cable", "room"] | None, BeforeValidator(_lower)] = option(
         None, GROUP, "The sound card's code, carrier, chip rate and pulse: cable or room."
     )
-    pulse: Annotated[Literal["rect", "rrc"] | None, BeforeValidator(_lower)] = option(
+    pulse: Annotated[Pulse | None, BeforeValidator(_lower)] = option(
         None, GROUP, "A chip's shape: rect, or rrc (root raised cosine). Default: rect, or rrc in audio."
     )
     roll_off: float | None = option(None, GROUP, "The roll-off of rrc chips. Default: 0.25.", ge=0.05, le=1)
 
     def unmet_needs(self) -> dict[str, str]:
-        return super().unmet_needs() | ({"roll_off": "needs --pulse rrc"} if self.pulse == "rect" else {})
+        has_none = self.pulse and SHAPES[self.pulse].roll_off is None
+        return super().unmet_needs() | ({"roll_off": "needs --pulse rrc"} if has_none else {})

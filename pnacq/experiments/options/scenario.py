@@ -5,16 +5,16 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BeforeValidator
 
-from pnacq.experiments.options.base import Count, OneOrMore, Options, option
+from pnacq.experiments.families.own import names_a_file
+from pnacq.experiments.model.impairments import MAX_RATE_HZ, MAX_WAIT_S
+from pnacq.experiments.options.base import Count, Options, option
+from pnacq.search.priors import MAX_CELLS
 
-MAX_CELLS = 2**24
 MAX_UNLISTED_CELLS = 10**12  # closed forms for a uniform prior need no list of the cells
 PRIOR_NAMES = ("uniform", "gaussian", "triangular")
-MAX_RATE_HZ = 1e11
-MAX_WAIT_S = 1e12
 
 
-def _weights(value: Any) -> Any:
+def _as_text_or_list(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value.tolist() if hasattr(value, "tolist") else value
 
 
@@ -31,7 +31,7 @@ def _zero_or_sizeable(value: float) -> float:
 
 
 ZeroOrSizeable = Annotated[float, AfterValidator(_zero_or_sizeable)]
-Weights = Annotated[str | tuple[float, ...], BeforeValidator(_weights)]
+Weights = Annotated[str | tuple[float, ...], BeforeValidator(_as_text_or_list)]
 Pair = Annotated[tuple[float, float], BeforeValidator(_pair)]
 Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
@@ -49,11 +49,9 @@ def _receiver(default: Any, text: str, **limits: Any) -> Any:
     return option(default, "What a real receiver faces", text, **limits)
 
 
-def _impairment(default: Any, text: str, **limits: Any) -> Any:
-    return option(default, "Impairments", text, **limits)
-
-
 class ScenarioOptions(Options):
+    """The link and the receiver, which the simulator and a sound card share."""
+
     paths: ClassVar[tuple[str, ...]] = ("out", "prior", "true_prior", "cell_alpha", "cell_beta", "policy")
 
     cells: Count | None = _link(
@@ -88,30 +86,9 @@ class ScenarioOptions(Options):
     cell_alpha: Weights | None = _receiver(None, "A file with each cell's alpha.")
     cell_beta: Weights | None = _receiver(None, "A file with each cell's beta.")
 
-    cells_per_chip: Count | None = _impairment(None, "The true timing then falls between cells.", ge=1, le=16)
-    timing_offset: float | None = _impairment(
-        None, "Chips from the true timing to its cell, if fixed.", ge=-0.5, le=0.5
-    )
-    doppler: float = _impairment(0.0, "Search frequency too, this many Hz each way.", ge=0)
-    frequency_offset: float | None = _impairment(None, "The signal's frequency in Hz, if fixed.")
-    code_drift: float = _impairment(0.0, "Chips a second by which the timing moves.")
-    linewidth: float = _impairment(0.0, "Phase noise, as the carrier's width in Hz.", ge=0, le=MAX_RATE_HZ)
-    bit_rate: ZeroOrSizeable = _impairment(0.0, "Data bits a second.", ge=0, le=MAX_RATE_HZ)
-    fading: float | None = _impairment(
-        None, "Rayleigh fading that holds for this many seconds.", ge=1e-9, le=MAX_WAIT_S
-    )
-    echo: Annotated[list[Pair], OneOrMore] = _impairment(
-        [], "CHIPS:DB, a second path's delay and power. May be repeated.", max_length=16
-    )
-    jammer_db: float | None = _impairment(None, "A tone's power over the signal's, in dB.", ge=-100, le=100)
-    jammer_hz: float | None = _impairment(None, "The tone's frequency. Default: a tenth of the chip rate.")
-    users: Count = _impairment(0, "Other users of the code's family.", ge=0, le=256)
-    users_db: float = _impairment(0.0, "Each one's power over the signal's, in dB.", ge=-100, le=100)
-    bits: Count | None = _impairment(None, "Quantise the samples to 1 or 2 bits.", ge=1, le=2)
-
     @classmethod
     def beside(cls, folder: Path, name: str, value: Any) -> Any:
         if isinstance(value, list):
             return [cls.beside(folder, name, each) for each in value]
-        names_a_file = ".py:" in str(value) if name == "policy" else name == "out" or is_file(value)
-        return super().beside(folder, name, value) if names_a_file else value
+        is_path = names_a_file(value) if name == "policy" else name == "out" or is_file(value)
+        return super().beside(folder, name, value) if is_path else value

@@ -2,23 +2,25 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import AfterValidator, Field, PositiveFloat, model_validator
+from pydantic import AfterValidator, model_validator
 
-from pnacq.experiments.catalogue import is_own
-from pnacq.experiments.options.base import SET, OneOrMore, OutputOptions, option
+from pnacq.experiments.families.own import is_own
+from pnacq.experiments.options.base import SET, OutputOptions, option
 from pnacq.experiments.options.card import CardOptions, LevelOrAudio
 from pnacq.experiments.options.design import (
+    MAX_DWELLS_LISTED,
+    DwellList,
     Engine,
+    SnrList,
     ThresholdOptions,
     design_option,
     run_option,
 )
+from pnacq.experiments.options.impairments import ImpairmentOptions
 from pnacq.experiments.options.simulate import PrecisionOptions
 
 # Options that a sound card has no use for.
 STUDY_OPTIONS = ("precision", "resume", "scheduler", "retune", "p_lock")
-
-Decibels = Annotated[float, Field(ge=-100, le=100)]
 
 
 def _address(value: str) -> str:
@@ -34,19 +36,18 @@ def _study(default: Any, text: str, **limits: Any) -> Any:
     )
 
 
-class SweepOptions(CardOptions, PrecisionOptions, ThresholdOptions, OutputOptions):
+class SweepOptions(CardOptions, PrecisionOptions, ThresholdOptions, ImpairmentOptions, OutputOptions):
+    # A grid's axes follow the order of the fields, and a stored study's points are named by that.
     paths: ClassVar[tuple[str, ...]] = (*CardOptions.paths, "resume")
     synonyms = PrecisionOptions.synonyms  # type: ignore[assignment]
 
-    d: Annotated[list[PositiveFloat], OneOrMore] = design_option(
-        [], "A point of the sweep: d^2 = 2 (C/N0) T. Repeat it. Default: around the best.", max_length=10_000
+    d: DwellList = design_option(
+        [],
+        "A point of the sweep: d^2 = 2 (C/N0) T. Repeat it. Default: around the best.",
+        max_length=MAX_DWELLS_LISTED,
     )
-    dwell: Annotated[list[PositiveFloat], OneOrMore] = design_option(
-        [], "For d: seconds in one look.", max_length=10_000
-    )
-    snr_db: Annotated[list[Decibels], OneOrMore] = design_option(
-        [], "For d: 10 log10(d^2 / 2), in dB.", max_length=10_000
-    )
+    dwell: DwellList = design_option([], "For d: seconds in one look.", max_length=MAX_DWELLS_LISTED)
+    snr_db: SnrList = design_option([], "For d: 10 log10(d^2 / 2), in dB.", max_length=MAX_DWELLS_LISTED)
     engine: Engine | None = run_option(None, "compiled or simpy. Default: both; in a grid, compiled.")
     level: LevelOrAudio | None = run_option(
         None, "statistic, waveform or audio. Default: the first two; in a grid, statistic."

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from pnacq.experiments.catalogue import POLICIES, built_in_name
+from pnacq.experiments.families import POLICIES, built_in
 from pnacq.experiments.options.base import OneOrMore, OutputOptions
 from pnacq.experiments.options.design import RunOptions, design_option
 
@@ -14,8 +14,6 @@ class TuneOptions(RunOptions, OutputOptions):
     )
 
     def unmet_needs(self) -> dict[str, str]:
-        kinds = [POLICIES[name] for name in map(built_in_name, self.policy or POLICIES) if name in POLICIES]
-        known = {name for kind in kinds for name in kind.start}
-        # Only with a peaked prior does tune try the other orders.
-        flat = str(self.prior).strip().lower() == "uniform"
-        return super().unmet_needs() | self.needs_of_parameters(known, "straight" if flat else "expanding")
+        families = [family for policy in self.policy or POLICIES if (family := built_in(policy))]
+        peaked = str(self.prior).strip().lower() != "uniform"  # only then does tune try other choices
+        return super().unmet_needs() | self.needs_of_parameters(families, tuned=peaked)

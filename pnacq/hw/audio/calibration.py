@@ -12,10 +12,10 @@ from scipy import fft
 from pnacq.arrays import Complexes, Floats
 from pnacq.dsp.codes import code_from_name
 from pnacq.errors import RunError
-from pnacq.hw.audio.card import Glitch
 from pnacq.hw.audio.tape import Tape
 from pnacq.hw.audio.track import Track
 from pnacq.hw.audio.transmitter import Mix
+from pnacq.hw.front_end import Glitch
 
 MAX_DELAY_S = 2.0
 MAX_DRIFT_PPM = 300
@@ -66,7 +66,7 @@ class Paths(NamedTuple):
         return _power(self.gains) * len(self.gains)
 
 
-class Calibration(NamedTuple):
+class LinkCalibration(NamedTuple):
     timing: Timing
     latency_s: float
     drift_ppm: float
@@ -88,7 +88,7 @@ class Calibration(NamedTuple):
         return Mix(volume * share**0.5, volume * (1 - share) ** 0.5)
 
 
-def calibrate(tape: Tape, volume: float) -> Calibration:
+def calibrate(tape: Tape, volume: float) -> LinkCalibration:
     """Raises Glitch if the input slips meanwhile, and RunError if it does not hear the output."""
     tape.play(Mix(0.0, volume))
     while (start := tape.mix_begins()) is None:
@@ -117,7 +117,7 @@ def calibrate(tape: Tape, volume: float) -> Calibration:
     drift_ppm = (timing.step / tape.frames_per_chip - 1) * 1e6
     cells = np.zeros(len(code_from_name(tape.link.code)), complex)
     np.add.at(cells, (np.arange(len(paths.gains)) - paths.early) % len(cells), paths.gains)
-    return Calibration(timing.later(FIT_CHIPS), latency_s, drift_ppm, paths, cells, response, rest)
+    return LinkCalibration(timing.later(FIT_CHIPS), latency_s, drift_ppm, paths, cells, response, rest)
 
 
 def silence(tape: Tape) -> RunError:

@@ -30,7 +30,3 @@ class Card(Protocol):
 
     def close(self, *, at_once: bool) -> None:
         """Fade out, or cut the sound at once. Never waits for long."""
-
-
-class Glitch(Exception):
-    """The input lost its place in the output. What was measured since the last check is void."""

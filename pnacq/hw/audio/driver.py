@@ -22,7 +22,7 @@ from pnacq.errors import InputError, RunError
 from pnacq.hw.audio.card import FLAGGED, HEARD, MARK_UNIT, MARKS, NEW_MIX, PLAYED
 from pnacq.hw.audio.link import FADE_S, Link
 from pnacq.hw.audio.portaudio import choose, list_devices, load
-from pnacq.hw.audio.transmitter import Mix, Transmitter
+from pnacq.hw.audio.transmitter import AudioTransmitter, Mix
 
 BLOCK = 1024
 LEAD_S = 0.4  # How far the transmitter works ahead of the callback.
@@ -33,7 +33,7 @@ FELL_BEHIND = 3  # An exit status.
 class Duplex:
     """One stream. With no transmitter it only listens."""
 
-    def __init__(self, rate: int, transmitter: Transmitter | None):
+    def __init__(self, rate: int, transmitter: AudioTransmitter | None):
         self.rate, self.transmitter = rate, transmitter
         self.ring = np.zeros((int(LEAD_S * rate / BLOCK) + 2, BLOCK), np.float32)
         self.rendered = self.played = self.passed = 0  # In blocks.
@@ -97,7 +97,7 @@ def serve(job: dict[str, Any], pipe: BinaryIO) -> None:
     link = Link(*job["link"])
     ends, name, rate = choose(sd, job["input"], job["output"], job["sample_rate"], job["plays"])
     link.check(rate)
-    duplex = Duplex(rate, Transmitter(link, rate, job["seed"]) if job["plays"] else None)
+    duplex = Duplex(rate, AudioTransmitter(link, rate, job["seed"]) if job["plays"] else None)
     duplex.render_ahead()
     shape = {"samplerate": rate, "blocksize": BLOCK, "channels": 1, "dtype": "float32", "latency": "high"}
     try:

@@ -4,13 +4,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from pnacq.arrays import Complexes, Ints
 from pnacq.hw.audio.receiver import Receiver
+from pnacq.hw.correlator import ChipCorrelator, put_outputs
 from pnacq.hw.front_end import NO_SIGNAL, TICKS_A_SAMPLE, Dwells
 
-PIECE = 2048  # A longer look is summed in pieces, since the receiver keeps only the latest chips.
 MAX_SCORED_CELLS = 64
 ECHO = 10 ** (-20 / 20)  # A cell holds an echo if the code is at least this strong there.
 
@@ -35,14 +34,12 @@ class AudioFrontEnd:
     def __init__(self, receiver: Receiver, cells: int, dwells: Dwells, threshold: float | None = None):
         """`threshold` is that of stage 0, if it has one: then its dwells are scored."""
         self.scores = Scores()
-        self._receiver, self._cells, self._summed, self._threshold = receiver, cells, dwells.summed, threshold
+        self._receiver, self._cells, self._dwells, self._threshold = receiver, cells, dwells, threshold
         self._stages = [
             (int(ticks) // TICKS_A_SAMPLE, int(looks))
             for ticks, looks in zip(dwells.ticks, dwells.looks, strict=True)
         ]
-        self._period = len(receiver.code)
-        self._code = np.resize(receiver.code, self._period + PIECE).astype(np.complex128)
-        self._replicas = sliding_window_view(self._code, PIECE)
+        self._correlator = ChipCorrelator(receiver.code)
         self._true = NO_SIGNAL
         self._start = self._origin = 0
         self._scored = np.zeros(0, np.int64)
@@ -56,21 +53,19 @@ class AudioFrontEnd:
     def dwell(self, cells: Ints, n: int, stage: int, now: int, z: Complexes, rng: np.random.Generator) -> int:
         length, looks = self._stages[stage]
         first = self._start - (-now // TICKS_A_SAMPLE)
-        if n == 1 == looks and length <= PIECE and self._threshold is None:
-            # Short dwells come by the thousand each second, so they skip the general case's arrays.
-            phase = (first + self._origin - int(cells[0])) % self._period
-            total = self._receiver.chips(first, length).dot(self._code[phase : phase + length])
-            z[0] = total / math.sqrt(length)
+        chips = self._receiver.chips
+        if n == 1 == looks and self._threshold is None:
+            z[0] = self._correlator.one_look(chips, first, length, int(cells[0]) - self._origin)
             return length * TICKS_A_SAMPLE
         scoring = self._threshold is not None and stage == 0 and self._true != NO_SIGNAL
-        wanted = np.concatenate([cells[:n], self._scored]) if scoring else np.asarray(cells[:n])
-        outputs = np.array([self._look(wanted, first + look * length, length) for look in range(looks)]).T
-        if self._summed:
-            z[:looks] = outputs[:n].sum(axis=0) / math.sqrt(n)
-        else:
-            z[: n * looks] = outputs[:n].ravel()
+        lags = (
+            np.concatenate([cells[:n], self._scored]) if scoring else np.asarray(cells[:n])
+        ) - self._origin
+        starts = range(first, first + looks * length, length)
+        outputs = np.array([self._correlator.look(chips, start, length, lags) for start in starts])
+        put_outputs(z, outputs[:, :n], self._dwells)
         if scoring:
-            self._score(outputs[n:])
+            self._score(outputs[:, n:].T)
         return looks * length * TICKS_A_SAMPLE
 
     def is_right(self, cell: int) -> bool:
@@ -82,15 +77,7 @@ class AudioFrontEnd:
         if self._true in (NO_SIGNAL, cell):
             return False
         gains = self._receiver.calibration.cells
-        return bool(abs(gains[(cell - self._true) % self._period]) >= ECHO * abs(gains[0]))
-
-    def _look(self, cells: Ints, first: int, length: int) -> Complexes:
-        total = np.zeros(len(cells), np.complex128)
-        for start in range(first, first + length, PIECE):
-            count = min(PIECE, first + length - start)
-            replicas = self._replicas[(start + self._origin - cells) % self._period, :count]
-            total += np.vecdot(replicas, self._receiver.chips(start, count))
-        return total / math.sqrt(length)
+        return bool(abs(gains[(cell - self._true) % len(self._receiver.code)]) >= ECHO * abs(gains[0]))
 
     def _score(self, outputs: Complexes) -> None:
         yes = np.vecdot(outputs, outputs).real / 2 > self._threshold

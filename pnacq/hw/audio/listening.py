@@ -1,18 +1,18 @@
 """Sound that another device played: a long correlation gives the truth, and a front end searches blind."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from pnacq.arrays import Complexes, Floats, Ints
-from pnacq.dsp.acquisition import Grid, Signal, find_codes
+from pnacq.dsp.acquisition import SearchGrid, Signal, find_codes
 from pnacq.dsp.baseband import to_baseband
+from pnacq.dsp.chips import RootRaisedCosine
 from pnacq.dsp.codes import code_from_name
-from pnacq.hw.audio.card import Glitch
 from pnacq.hw.audio.link import Link
 from pnacq.hw.audio.receiver import MAX_CN0_OVER_CHIP_RATE
-from pnacq.hw.front_end import TICKS_A_SAMPLE, Dwells
+from pnacq.hw.correlator import ChipCorrelator, put_outputs
+from pnacq.hw.front_end import TICKS_A_SAMPLE, CellGrid, Dwells, Glitch
 
 CELLS_PER_CHIP = 2
 STRETCH_S, COHERENT_S = 0.5, 0.1  # Of one long correlation, if the code is short: a phone in a hand moves.
@@ -23,19 +23,7 @@ WINDOW_D, HELD = 10.0, 12.0
 
 
 class OutOfSound(Exception):
-    pass
-
-
-class Frequencies(NamedTuple):
-    """Cell = bin * timings + timing."""
-
-    timings: int
-    bins: int
-    bin_hz: float
-    pull_in_hz: float
-
-    def hz(self, cell: int) -> float:
-        return (cell // self.timings - (self.bins - 1) / 2) * self.bin_hz
+    """A search has reached the end of what was heard."""
 
 
 class Overheard:
@@ -43,13 +31,22 @@ class Overheard:
 
     def __init__(self, sound: Floats, rate_hz: int, link: Link, span_hz: float):
         self.link, self.code = link, code_from_name(link.code)
+        self._correlator = ChipCorrelator(self.code)
         self.chips = int(len(sound) / rate_hz * link.chip_rate_hz)
         count = max(int(self.chips / max(STRETCH_S * link.chip_rate_hz, 2 * len(self.code))), 1)
         self._stretch = self.chips / count
         # Two clocks that differ move code and carrier together. A frequency shift moves the carrier alone.
         drifts = 1 / link.carrier_hz, 0.0
         periods = math.ceil(COHERENT_S * link.chip_rate_hz / len(self.code))
-        grid = Grid(len(self.code), link.chip_rate_hz, span_hz, periods, link.roll_off, rate_hz, drifts)
+        grid = SearchGrid(
+            len(self.code),
+            link.chip_rate_hz,
+            span_hz,
+            periods,
+            RootRaisedCosine(link.roll_off),
+            rate_hz,
+            drifts,
+        )
         self.signals: list[Signal | None] = []
         for index in range(count):
             first, last = (
@@ -68,12 +65,12 @@ class Overheard:
         """With noise of unit variance in each part. `half_lag` is the code's delay in half chips."""
         if first + count > self.chips:
             raise OutOfSound
-        chips = np.arange(first, first + count)
-        replica = self.code[(chips - half_lag // 2) % len(self.code)]
-        turned = replica * np.exp(2j * np.pi * hz / self.link.chip_rate_hz * chips)
-        return complex(
-            np.vecdot(turned, self._halves[half_lag % 2, first : first + count]) / math.sqrt(count)
-        )
+
+        def tuned(start: int, size: int) -> Complexes:
+            turns = hz / self.link.chip_rate_hz * np.arange(start, start + size)
+            return np.asarray(self._halves[half_lag % 2, start : start + size] * np.exp(-2j * np.pi * turns))
+
+        return self._correlator.one_look(tuned, first, count, half_lag // 2)
 
     def truth(self, chip: float) -> tuple[float, float]:
         """The code's lag and frequency then. Raises Glitch if the long correlation found none."""
@@ -133,8 +130,8 @@ class ListeningFrontEnd:
     A dwell raises Glitch where the truth does not hold, as in the gap of a loop.
     """
 
-    def __init__(self, heard: Overheard, frequencies: Frequencies, dwells: Dwells):
-        self._heard, self._grid, self._dwells = heard, frequencies, dwells
+    def __init__(self, heard: Overheard, grid: CellGrid, dwells: Dwells):
+        self._heard, self._grid, self._dwells = heard, grid, dwells
         self._start = self._end = self._origin = 0
 
     def hide(self, cell: int, rng: np.random.Generator) -> None:
@@ -147,10 +144,10 @@ class ListeningFrontEnd:
         length, looks = math.ceil(self._dwells.ticks[stage] / ticks), int(self._dwells.looks[stage])
         first = self._start + math.ceil(now / ticks)
         self._end = first + looks * length
-        for index, cell in enumerate(cells[:n].tolist()):
-            place = self._origin + cell % self._grid.timings, self._grid.hz(cell)
-            for look in range(looks):
-                z[index * looks + look] = self._heard.correlate(first + look * length, length, *place)
+        places = [(self._origin + cell % self._grid.timings, self._grid.hertz(cell)) for cell in cells[:n]]
+        starts = range(first, self._end, length)
+        outputs = [[self._heard.correlate(start, length, *place) for place in places] for start in starts]
+        put_outputs(z, np.array(outputs), self._dwells)
         if not self._heard.is_held(first, self._end):
             raise Glitch
         return int(looks * length * ticks)
@@ -160,7 +157,7 @@ class ListeningFrontEnd:
         lag, hz = self._heard.truth(self._end)
         period = len(self._heard.code)
         apart = (self._origin + cell % self._grid.timings) / 2 - lag
-        near = abs(self._grid.hz(cell) - hz) <= self._grid.pull_in_hz
+        near = abs(self._grid.hertz(cell) - hz) <= self._grid.pull_in_hz
         return abs((apart + period / 2) % period - period / 2) if near else math.inf
 
     def is_right(self, cell: int) -> bool:

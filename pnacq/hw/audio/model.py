@@ -13,7 +13,7 @@ from pnacq.errors import InputError
 from pnacq.hw.audio.card import FLAGGED, HEARD, MARK_UNIT, MARKS, NEW_MIX, PLAYED, Frames
 from pnacq.hw.audio.link import Link
 from pnacq.hw.audio.track import Track
-from pnacq.hw.audio.transmitter import Mix, Transmitter
+from pnacq.hw.audio.transmitter import AudioTransmitter, Mix
 
 BLOCK = 4096
 MAX_RESPONSE_S = 4
@@ -64,7 +64,7 @@ class ModelledCard:
     def __init__(self, link: Link, seed: int, model: Model):
         link.check(model.sample_rate_hz)
         self.sample_rate_hz, self._model = model.sample_rate_hz, model
-        self._transmitter = Transmitter(link, self.sample_rate_hz, seed)
+        self._transmitter = AudioTransmitter(link, self.sample_rate_hz, seed)
         self._rng = np.random.default_rng([seed, 1])
         keep = KEEP_S * self.sample_rate_hz
         self._played = self._air = Track(lambda first: self._transmitter.render(first, BLOCK), keep, float)

@@ -8,10 +8,10 @@ import numpy as np
 from pnacq.arrays import Complexes
 from pnacq.dsp.codes import code_from_name
 from pnacq.errors import RunError
-from pnacq.hw.audio.calibration import Calibration, agreement, calibrate, has_slipped
-from pnacq.hw.audio.card import Glitch
+from pnacq.hw.audio.calibration import LinkCalibration, agreement, calibrate, has_slipped
 from pnacq.hw.audio.tape import Tape
 from pnacq.hw.audio.track import Track
+from pnacq.hw.front_end import Glitch
 
 MIN_HOP, WINDOW = 512, 64  # In chips. Each hop is checked whole, and in windows.
 MAX_CALIBRATIONS = 8  # In a row.
@@ -122,7 +122,7 @@ class Receiver:
         self._chips = Track(self._next_hop, int(2 * rate) + 4 * self._hop, np.complex128, found.timing.chip)
         self._on, self._on_from, self._unused = None, math.inf, found.timing.chip
 
-    def _clean_calibration(self) -> Calibration:
+    def _clean_calibration(self) -> LinkCalibration:
         for _ in range(MAX_CALIBRATIONS):
             try:
                 return calibrate(self.tape, self._volume)

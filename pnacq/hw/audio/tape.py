@@ -8,10 +8,11 @@ import soundfile
 
 from pnacq.arrays import Complexes, Floats
 from pnacq.errors import InputError, RunError
-from pnacq.hw.audio.card import FLAGGED, HEARD, MARK_UNIT, MARKS, NEW_MIX, PLAYED, Card, Frames, Glitch
+from pnacq.hw.audio.card import FLAGGED, HEARD, MARK_UNIT, MARKS, NEW_MIX, PLAYED, Card, Frames
 from pnacq.hw.audio.link import Link
 from pnacq.hw.audio.track import Track
 from pnacq.hw.audio.transmitter import SETTLING_CHIPS, Mix
+from pnacq.hw.front_end import Glitch
 
 KEEP_S, KEEP_CHIPS = 4, 2**15  # Together: the longest delay and echo, and a calibration.
 CLIPPED = 0.999

@@ -20,7 +20,7 @@ class Mix(NamedTuple):
     noise: float
 
 
-class Transmitter:
+class AudioTransmitter:
     """Fades in, then plays `mix`, which may change at any time. The code never changes its phase."""
 
     def __init__(self, link: Link, sample_rate_hz: float, seed: int):

@@ -6,27 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pnacq.arrays import Complexes, Floats
+from pnacq.dsp.chips import Rectangular
 from pnacq.dsp.waveform import noise, phasor
-from pnacq.hw.front_end import NO_SIGNAL
+from pnacq.hw.front_end import NO_SIGNAL, CellGrid
 from pnacq.hw.simulated.transmitter import AWAY, Transmitter
 from pnacq.kernel import state
-
-
-class Grid(NamedTuple):
-    """Cell = Doppler bin * timings + timing."""
-
-    timings: int
-    cells_per_chip: int
-    period_chips: float  # of the code; infinite for ideal cells
-    bins: int
-    bin_hz: float
-    pull_in_hz: float  # the largest frequency error of a right lock
-
-    def chips(self, cell: int) -> float:
-        return cell % self.timings / self.cells_per_chip
-
-    def hertz(self, cell: int) -> float:
-        return (cell // self.timings - (self.bins - 1) / 2) * self.bin_hz
 
 
 class Motion(NamedTuple):
@@ -34,18 +18,21 @@ class Motion(NamedTuple):
 
     timing_offset: float  # chips from the true cell; NaN for anywhere within the cell
     frequency_hz: float  # NaN for anywhere within the true cell's bin
-    drift: float  # chips a second
-    linewidth_hz: float
-    bit_rate: float
-    fade_rate: float  # new Rayleigh amplitudes a second
+    drift: float = 0.0  # chips a second
+    linewidth_hz: float = 0.0
+    bit_rate: float = 0.0
+    fade_rate: float = 0.0  # new Rayleigh amplitudes a second
 
 
 DELAY, FREQUENCY, CLOCK, TURNS, NEXT_BIT, BIT, NEXT_FADE = range(7)
 
 
 class Channel(NamedTuple):
+    """The paths from the transmitter, and the state of all that changes along them."""
+
     transmitter: Transmitter
-    grid: Grid
+    grid: CellGrid
+    shape: Rectangular
     motion: Motion
     path_delay: Floats  # chips after the direct path, which comes first
     path_size: Floats
@@ -91,10 +78,12 @@ class Channel(NamedTuple):
         return error if error <= period / 2 else abs(error - period * math.floor(error / period + 0.5))
 
     def overlap(self, cell: int, time: float) -> complex:
-        """The correlation triangles of all paths, at this cell's timing."""
+        """The correlations of all paths, at this cell's timing."""
         total, delay = 0j, self.delay_at(time)
         for path in range(len(self.path_delay)):
-            total += self.path_gain[path] * max(1 - self.chips_off(cell, delay + self.path_delay[path]), 0.0)
+            total += self.path_gain[path] * self.shape.correlation(
+                self.chips_off(cell, delay + self.path_delay[path])
+            )
         return total
 
     def visit_near(self, cells: np.ndarray, n: int, time: float) -> int:
@@ -108,13 +97,19 @@ class Channel(NamedTuple):
         """A right lock is within half a chip of the direct path, and near its frequency."""
         return bool(
             self.transmitter.cell[0] != NO_SIGNAL
+            and self.transmitter.on[0]
             and self.chips_off(cell, self.delay_at(time)) <= 0.5 + 1e-9
             and abs(self.grid.hertz(cell) - self.now[FREQUENCY]) <= self.grid.pull_in_hz
         )
 
 
 def new_channel(
-    transmitter: Transmitter, grid: Grid, motion: Motion, delays: Floats, sizes: Floats
+    transmitter: Transmitter,
+    grid: CellGrid,
+    shape: Rectangular,
+    motion: Motion,
+    delays: Floats,
+    sizes: Floats,
 ) -> Channel:
     drawn = state(complex, len(sizes)), state(complex), state(float, 7)
-    return Channel(transmitter, grid, motion, delays, sizes, *drawn)
+    return Channel(transmitter, grid, shape, motion, delays, sizes, *drawn)

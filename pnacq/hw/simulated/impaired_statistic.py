@@ -9,9 +9,16 @@ from pnacq.arrays import Complexes, Floats, Ints
 from pnacq.dsp.waveform import noise, phasor
 from pnacq.hw.front_end import Dwells
 from pnacq.hw.simulated.channel import FREQUENCY, Channel
-from pnacq.hw.simulated.transmitter import AWAY
+from pnacq.hw.simulated.transmitter import AWAY, Transmitter
+from pnacq.kernel import kernel
 
-MAX_SLICES = 512
+SLICES_A_CHANGE, MAX_SLICES = 64, 512
+
+
+@kernel
+def further_slices(pace_hz: float, seconds: float) -> float:
+    """Beyond one, into which a look is cut so that a channel of this pace is steady in each."""
+    return min(SLICES_A_CHANGE * pace_hz * seconds, MAX_SLICES)
 
 
 class ImpairedStatistic(NamedTuple):
@@ -20,8 +27,13 @@ class ImpairedStatistic(NamedTuple):
     d: Floats
     sidelobe: Floats  # its standard deviation in a wrong cell, for each stage
     tick_s: float
+    pace_hz: float  # of the channel's quickest change
     gains: Complexes  # a buffer: the channel in each slice of a look
     ended: Floats
+
+    @property
+    def transmitter(self) -> Transmitter:
+        return self.channel.transmitter
 
     def hide(self, cell: int, rng: np.random.Generator) -> None:
         self.channel.start(cell, 1, rng)
@@ -33,7 +45,7 @@ class ImpairedStatistic(NamedTuple):
         for look in range(looks):
             start = now * self.tick_s + look * seconds
             visit = self.channel.visit_near(cells, n, start + seconds / 2)
-            carrier = self.channel.transmitter.carrier_in(visit, rng)
+            carrier = self.channel.transmitter.carrier_in(visit, look, rng)
             slices = 0 if visit == AWAY else self.slice_channel(start, seconds, rng)
             heard = total = 0j
             for index in range(n):
@@ -50,10 +62,8 @@ class ImpairedStatistic(NamedTuple):
         return int(self.dwells.ticks[stage] * looks)
 
     def slice_channel(self, start: float, seconds: float, rng: np.random.Generator) -> int:
-        """Cut the look into slices so short that the channel is steady in each."""
-        motion = self.channel.motion
-        rate = max(motion.bit_rate, motion.fade_rate, math.pi * motion.linewidth_hz, abs(motion.drift))
-        slices = min(1 + int(64 * rate * seconds), MAX_SLICES)
+        """Draw the channel's gain in each slice of the look. Returns their number."""
+        slices = min(1 + int(further_slices(self.pace_hz, seconds)), MAX_SLICES)
         for part in range(slices):
             self.gains[part] = self.channel.gain_at(start + (part + 0.5) * seconds / slices, rng)
         return slices

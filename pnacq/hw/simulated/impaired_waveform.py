@@ -10,7 +10,7 @@ from pnacq.arrays import Complexes, Floats, Ints
 from pnacq.dsp.waveform import correlate, mix, noise, phasor, quantise
 from pnacq.hw.front_end import TICKS_A_SAMPLE, Dwells
 from pnacq.hw.simulated.channel import FREQUENCY, Channel
-from pnacq.hw.simulated.transmitter import CHUNK, Code
+from pnacq.hw.simulated.transmitter import CHUNK, Code, Transmitter
 
 
 class Interferers(NamedTuple):
@@ -53,6 +53,10 @@ class ImpairedWaveform(NamedTuple):
     mixed: Complexes
     ended: Floats
 
+    @property
+    def transmitter(self) -> Transmitter:
+        return self.channel.transmitter
+
     def hide(self, cell: int, rng: np.random.Generator) -> None:
         self.channel.start(cell, self.code.period, rng)
         self.interferers.scatter(self.code.period, rng)
@@ -67,7 +71,7 @@ class ImpairedWaveform(NamedTuple):
         for look in range(looks):
             start = now // TICKS_A_SAMPLE + look * length
             visit = self.channel.visit_near(cells, n, (start + length / 2) / self.sample_rate)
-            carrier = self.amplitude * self.channel.transmitter.carrier_in(visit, rng)
+            carrier = self.amplitude * self.channel.transmitter.carrier_in(visit, look, rng)
             for first in range(start, start + length, CHUNK):
                 count = min(CHUNK, start + length - first)
                 self.receive(self.samples[:count], first, carrier, rng)

@@ -30,13 +30,13 @@ class Statistic(NamedTuple):
             if cells[index] == self.transmitter.cell[0]:
                 d = self.d[stage] * math.sqrt(outputs / n)
                 for look in range(looks):
-                    z[index % outputs * looks + look] += d * self.transmitter.carrier_in(0, rng)
+                    z[index % outputs * looks + look] += d * self.transmitter.carrier_in(0, look, rng)
                 return int(self.dwells.ticks[stage] * looks)
         self.transmitter.visit[0] = AWAY
         return int(self.dwells.ticks[stage] * looks)
 
     def is_right(self, cell: int) -> bool:
-        return bool(cell == self.transmitter.cell[0])
+        return self.transmitter.sends_at(cell)
 
 
 class CodedStatistic(NamedTuple):
@@ -56,7 +56,9 @@ class CodedStatistic(NamedTuple):
         group = n if self.dwells.summed else 1
         for look in range(looks):
             start = self.transmitter.epoch[0] + now // TICKS_A_SAMPLE + look * length
-            scale = self.d[stage] / (length * math.sqrt(group)) * self.transmitter.carrier_in(visit, rng)
+            scale = (
+                self.d[stage] / (length * math.sqrt(group)) * self.transmitter.carrier_in(visit, look, rng)
+            )
             for output in range(n // group):
                 agreement = 0
                 for index in range(output * group, (output + 1) * group):
@@ -80,4 +82,4 @@ class CodedStatistic(NamedTuple):
         return total
 
     def is_right(self, cell: int) -> bool:
-        return bool(cell == self.transmitter.cell[0])
+        return self.transmitter.sends_at(cell)

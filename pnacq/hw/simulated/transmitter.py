@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pnacq.arrays import Complexes, Floats, Ints
+from pnacq.arrays import Bools, Complexes, Floats, Ints
 from pnacq.dsp.waveform import phasor
 from pnacq.hw.front_end import NO_SIGNAL
 from pnacq.kernel import state
@@ -41,6 +41,8 @@ class Transmitter(NamedTuple):
     strength: Floats
     carrier: Complexes
     visit: Ints
+    on: Bools  # a user's process may switch it off
+    on_air: Floats  # for each look of this dwell, the share of it for which it is on
 
     def begin(self, cell: int, period: int, rng: np.random.Generator) -> None:
         self.cell[0], self.visit[0] = cell, AWAY
@@ -49,12 +51,15 @@ class Transmitter(NamedTuple):
         self.strength[0] = 0.0 if cell == NO_SIGNAL else strength * self.cell_gain[cell % len(self.cell_gain)]
         self.carrier[0] = self.strength[0] * phasor(0.0 if self.phase == KNOWN else rng.random())
 
-    def carrier_in(self, visit: int, rng: np.random.Generator) -> complex:
+    def carrier_in(self, visit: int, look: int, rng: np.random.Generator) -> complex:
         """The carrier for one look. `visit` names the visit if it hears the signal, and is AWAY if not."""
         if visit != AWAY and (self.phase == DWELL or (self.phase == VISIT and visit != self.visit[0])):
             self.carrier[0] = self.strength[0] * phasor(rng.random())
         self.visit[0] = visit
-        return complex(self.carrier[0])
+        return complex(self.carrier[0] * self.on_air[look])
+
+    def sends_at(self, cell: int) -> bool:
+        return bool(self.on[0] and cell == self.cell[0])
 
     def visit_among(self, cells: Ints, n: int) -> int:
         for index in range(n):
@@ -63,6 +68,16 @@ class Transmitter(NamedTuple):
         return AWAY
 
 
-def new_transmitter(phase: str, strengths: Floats, cell_gain: Floats) -> Transmitter:
-    hidden = state(), state(), state(float), state(complex), state()
-    return Transmitter(PHASES.index(phase), strengths, cell_gain, *hidden)
+def new_transmitter(phase: str, strengths: Floats, cell_gain: Floats, most_looks: int) -> Transmitter:
+    return Transmitter(
+        phase=PHASES.index(phase),
+        strengths=strengths,
+        cell_gain=cell_gain,
+        cell=state(),
+        epoch=state(),
+        strength=state(float),
+        carrier=state(complex),
+        visit=state(),
+        on=np.ones(1, bool),
+        on_air=np.ones(most_looks),
+    )

@@ -28,7 +28,7 @@ class Waveform(NamedTuple):
         outputs = 1 if self.dwells.summed else n
         for look in range(looks):
             start = self.transmitter.epoch[0] + now // TICKS_A_SAMPLE + look * length
-            carrier = self.amplitude * self.transmitter.carrier_in(visit, rng)
+            carrier = self.amplitude * self.transmitter.carrier_in(visit, look, rng)
             replica_energy = 0.0
             for output in range(outputs):
                 z[output * looks + look] = 0j
@@ -63,4 +63,4 @@ class Waveform(NamedTuple):
         return energy
 
     def is_right(self, cell: int) -> bool:
-        return bool(cell == self.transmitter.cell[0])
+        return self.transmitter.sends_at(cell)

@@ -13,4 +13,4 @@ def unrendered(monkeypatch):
 def two_dropouts(monkeypatch):
     """At fixed times, each just after a calibration, in place of those that --dropouts draws."""
     dropouts = [Dropout(2.0, 1024, False), Dropout(4.0, -1024, True)]
-    monkeypatch.setattr("pnacq.experiments.loopback.cards.random_dropouts", lambda *args: dropouts)
+    monkeypatch.setattr("pnacq.experiments.card.cards.random_dropouts", lambda *args: dropouts)

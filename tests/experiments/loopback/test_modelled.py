@@ -10,9 +10,9 @@ import soundfile
 from scipy import stats
 
 import pnacq
-from pnacq.experiments.catalogue import POLICIES
-from pnacq.experiments.loopback import Stopped
-from pnacq.experiments.loopback.link import asked_designs, plan_link
+from pnacq.experiments.card.experiment import Stopped
+from pnacq.experiments.card.link import asked_designs, plan_link
+from pnacq.experiments.families import POLICIES
 from pnacq.experiments.options.loopback import LoopbackOptions
 from pnacq.hw.audio.card import HEARD
 from pnacq.hw.audio.model import ModelledCard
@@ -89,7 +89,7 @@ def test_bayes_visit_takes_a_third_of_first_yes_time():
 )
 def test_only_a_default_dwell_is_lengthened(options, chips):
     plan = plan_link(LoopbackOptions.check({"policy": "bayes-visit", **options}))
-    (design,) = asked_designs(plan.options, plan.scenario)
+    (design,) = asked_designs(plan.options, plan.truth)
     assert design.stages[0].seconds * 12000 == pytest.approx(chips)
 
 
@@ -97,8 +97,8 @@ def test_only_a_default_dwell_is_lengthened(options, chips):
 def test_a_preset_replaces_that_of_a_saved_config(tmp_path, unrendered, command, level):
     run = getattr(pnacq, command)
     run(level=level, simulate=True, trials=1, cn0=30, policy="bayes-soft", d=2.5, out=tmp_path)
-    room = run(tmp_path / "config.toml", preset="room").points[0].design.scenario.options
-    assert (room.code, room.chip_rate, room.cn0) == ("mseq:13", 8000, 30)
+    room = run(tmp_path / "config.toml", preset="room").points[0].design.scenario
+    assert (room.code_name, room.chip_rate, room.cn0_dbhz) == ("mseq:13", 8000, 30)
 
 
 def test_the_options_of_studies_are_not_offered(cli):
@@ -171,7 +171,7 @@ def test_dropouts_discard_their_trials(tmp_path, unrendered, two_dropouts):
 
 
 def test_trials_that_never_outlast_the_dropouts_end_the_run(monkeypatch):
-    monkeypatch.setattr("pnacq.experiments.loopback.bench.MAX_DISCARDS", 2)
+    monkeypatch.setattr("pnacq.experiments.card.bench.MAX_DISCARDS", 2)
     with pytest.raises(pnacq.RunError, match="the sound broke up in 2 trials in a row"):
         pnacq.loopback(simulate=True, dropouts=0.25, cn0=10, d=20)
 
@@ -233,7 +233,7 @@ def test_sweep_and_trace_take_the_card(tmp_path, unrendered):
 
 
 def test_more_cells_get_a_longer_code(tmp_path):
-    assert pnacq.loopback(simulate=True, cells=100, trials=1).design.scenario.options.code == "mseq:7"
+    assert pnacq.loopback(simulate=True, cells=100, trials=1).design.scenario.code_name == "mseq:7"
     assert pnacq.loopback(simulate=True, prior=[1, 2, 3], trials=1).cells == 3
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 
 import pnacq
+from pnacq.experiments.card.view import Moment, terminal_picture
 from pnacq.experiments.figures.loopback import SearchPlot
-from pnacq.experiments.loopback.view import Moment, terminal_picture
 
 MOMENT = Moment(np.array([0.0, 0.05, 0.95, 0.0]), 1, 2, "heading", "status")
 

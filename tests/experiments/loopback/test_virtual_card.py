@@ -27,7 +27,7 @@ sys.stdin.read()
 # A busy machine makes the server flag late blocks, and a run gives up after some in a row. These do not.
 # A job in the background inherits an ignored Ctrl-C, so its handler is put back.
 PATIENT = """
-import signal, sys, pnacq.cli, pnacq.experiments.loopback.bench as bench, pnacq.hw.audio.receiver as receiver
+import signal, sys, pnacq.cli, pnacq.experiments.card.bench as bench, pnacq.hw.audio.receiver as receiver
 bench.MAX_DISCARDS = receiver.MAX_CALIBRATIONS = 100
 signal.signal(signal.SIGINT, signal.default_int_handler)
 sys.exit(pnacq.cli.main(sys.argv[1:]))
@@ -76,7 +76,7 @@ def assert_saved(run, out, message):
 
 
 def test_theory_holds_live_and_the_recording_repeats_it(tmp_path, monkeypatch):
-    monkeypatch.setattr("pnacq.experiments.loopback.bench.MAX_DISCARDS", 100)
+    monkeypatch.setattr("pnacq.experiments.card.bench.MAX_DISCARDS", 100)
     monkeypatch.setattr("pnacq.hw.audio.receiver.MAX_CALIBRATIONS", 100)
     with virtual_card():
         live = pnacq.loopback(success=0.9, cn0=39, trials=200, record=tmp_path / "a.wav")

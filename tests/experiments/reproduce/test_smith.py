@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from pnacq.experiments.figures import smith as plots
-from pnacq.experiments.reproduce import smith
+from pnacq.experiments.papers import smith
 
 REFERENCE = json.loads((Path(__file__).parents[2] / "reference/first-yes.json").read_text())
 CHAPTER_FOUR = smith.CELLS, smith.SUCCESS, smith.INDICES

@@ -9,14 +9,13 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from pnacq.errors import RunError
-from pnacq.hw.audio.card import Glitch
 from pnacq.hw.audio.front_end import AudioFrontEnd
 from pnacq.hw.audio.link import PRESETS
 from pnacq.hw.audio.model import Dropout, Model, ModelledCard, random_dropouts, resampled
 from pnacq.hw.audio.receiver import MIN_HOP, Receiver
 from pnacq.hw.audio.tape import Tape
-from pnacq.hw.audio.transmitter import Mix, Transmitter
-from pnacq.hw.front_end import NO_SIGNAL, TICKS_A_SAMPLE, Dwells
+from pnacq.hw.audio.transmitter import AudioTransmitter, Mix
+from pnacq.hw.front_end import NO_SIGNAL, TICKS_A_SAMPLE, Dwells, Glitch
 
 CABLE, ROOM = PRESETS["cable"], PRESETS["room"]
 
@@ -84,7 +83,7 @@ def test_outputs_have_the_law_of_the_design(model):
 
 def test_played_signal_has_the_asked_cn0():
     """From the sound alone: the power of what repeats, over the density of what does not."""
-    transmitter = Transmitter(CABLE, 48000, 1)
+    transmitter = AudioTransmitter(CABLE, 48000, 1)
     transmitter.mix = receiver_of().calibration.mix_for(10**3.3 / 12000, 0.1)
     periods = np.concatenate([transmitter.render(496 * index, 496) for index in range(1010)]).reshape(
         -1, 496
@@ -97,7 +96,7 @@ def test_played_signal_has_the_asked_cn0():
 
 
 def test_sound_fades_in():
-    transmitter = Transmitter(CABLE, 48000, 1)
+    transmitter = AudioTransmitter(CABLE, 48000, 1)
     assert not transmitter.render(0, 4800).any()
     transmitter.mix = Mix(0, 0.1)
     sound = transmitter.render(4800, 9600)

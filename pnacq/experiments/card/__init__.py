@@ -1,0 +1,1 @@
+"""Searches through a sound card: real, modelled or recorded."""

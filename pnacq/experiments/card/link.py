@@ -1,0 +1,106 @@
+"""From options to the link, and to the scenario that a search through it meets."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+from pnacq.dsp.codes import code_from_name
+from pnacq.errors import InputError
+from pnacq.experiments.engine.workload import duration, workload
+from pnacq.experiments.families import family_of
+from pnacq.experiments.model.design import Design
+from pnacq.experiments.model.truth import Truth
+from pnacq.experiments.options.loopback import LoopbackOptions
+from pnacq.experiments.options.scenario import is_file
+from pnacq.experiments.options.truth import truth_from
+from pnacq.experiments.solve import design_at
+from pnacq.hw.audio.link import PRESETS, Link
+
+CHIP_RATES_HZ = 2000, 24_000
+CODE_CHIPS = 7, 2**20
+MAX_TRIAL_S, MAX_RUN_S = 600, 7 * 86400
+# Live, each dwell is a step of Python. A coherent sum loses little by longer steps while d stays near 1,
+# so by default its dwells are lengthened to this many seconds, but not beyond this d.
+EASY_DWELL_S, EASY_D = 1 / 3000, 1.2
+
+
+class CardPlan(NamedTuple):
+    """The options with the link's defaults filled in."""
+
+    options: LoopbackOptions
+    link: Link
+    truth: Truth
+
+    def at(self, cn0_dbhz: float) -> Truth:
+        """The same at the C/N0 that calibration reached."""
+        if math.isclose(cn0_dbhz, self.link.cn0_dbhz):
+            return self.truth
+        if self.truth.other_cn0_dbhz is None:
+            return self.truth.but(cn0_dbhz=cn0_dbhz)
+        return replace(self.truth, other_cn0_dbhz=cn0_dbhz)
+
+
+def plan_link(options: LoopbackOptions, cells_per_chip: int | None = None) -> CardPlan:
+    name = options.preset or ("room" if options.response else "cable")
+    preset = PRESETS[name]
+    usual = {"preset": name, "cn0": preset.cn0_dbhz, "chip_rate": preset.chip_rate_hz}
+    usual |= {"carrier": preset.carrier_hz, "doppler": 0.0}
+    options = options.model_copy(update={key: usual[key] for key in usual if getattr(options, key) is None})
+    if not CHIP_RATES_HZ[0] <= options.chip_rate <= CHIP_RATES_HZ[1]:
+        raise InputError(
+            "chip-rate = {:g}: sound carries {} to {} chips/s".format(options.chip_rate, *CHIP_RATES_HZ)
+        )
+    if options.code is None:
+        listed = any(is_file(each) or isinstance(each, tuple) for each in (options.prior, options.true_prior))
+        cells = options.cells or preset.cells * (cells_per_chip or 1)
+        cells = truth_from(options).scenario.timings if listed else cells
+        chips = math.ceil(cells / (cells_per_chip or 1))
+        code = preset.code if chips <= len(code_from_name(preset.code)) else f"mseq:{chips.bit_length()}"
+        options = options.model_copy(update={"cells": cells, "code": code})
+    assert options.code and options.carrier and options.cn0 is not None
+    if not CODE_CHIPS[0] <= len(code_from_name(options.code)) <= CODE_CHIPS[1]:
+        raise InputError(f"the sound card takes codes of {CODE_CHIPS[0]} to {CODE_CHIPS[1]} chips")
+    # The scenario is the simulator's, with one sample a chip. Unlike it, listening has cells between them.
+    truth = truth_from(options, cells_per_chip)
+    played = options.cn0 if options.true_cn0 is None else options.true_cn0
+    link = Link(
+        options.code, truth.scenario.timings, options.chip_rate, options.carrier, preset.roll_off, played
+    )
+    link.check(options.sample_rate or math.inf)
+    return CardPlan(options, link, truth)
+
+
+def asked_designs(options: LoopbackOptions, truth: Truth) -> list[Design]:
+    """One for each d that is named, or else the policy's usual one."""
+    ds: list[float | None] = [*options.asked_ds(truth.scenario)]
+    return [design_at(options, truth, d) for d in ds or [easier_d(options, truth)]]
+
+
+def easier_d(options: LoopbackOptions, truth: Truth) -> float | None:
+    """The d that takes the place of the policy's usual one, if that is too short to run live."""
+    family = family_of(options.policy)
+    sums = family.evidence.coherent and not family.evidence.knows_phase  # which such steps would cost 16 %
+    if not sums or family.user_class or "d" in options.set or options.listen:
+        return None
+    easy = min(truth.scenario.d_of(EASY_DWELL_S), EASY_D)
+    return easy if design_at(options, truth, None).stages[0].d < easy else None
+
+
+def mean_seconds(design: Design) -> float:
+    """Roughly how much sound one trial takes."""
+    scenario, dwells = design.scenario, workload(design, "statistic").dwells
+    return min(
+        dwells * (float(design.dwell_seconds[0]) + scenario.switch_time), scenario.deadline or math.inf
+    )
+
+
+def refuse_if_too_long(designs: list[Design], trials: int | None) -> None:
+    longest = max(max(mean_seconds(each), each.scenario.penalty or 0) for each in designs)
+    total = sum(map(mean_seconds, designs)) * (trials or 1)
+    if longest > MAX_TRIAL_S:
+        raise InputError(
+            f"one search would take about {duration(longest)} of sound at "
+            f"{designs[0].scenario.cn0_dbhz:.1f} dB-Hz: use fewer --cells, a higher C/N0 or another --d"
+        )
+    if total > MAX_RUN_S:
+        raise InputError(f"this would take about {duration(total)} of sound: ask for fewer --trials")

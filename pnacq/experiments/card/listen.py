@@ -1,0 +1,163 @@
+"""`loopback --listen`: search for a code that another device plays."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from rich.console import Group, RenderableType
+
+from pnacq.arrays import Floats
+from pnacq.errors import InputError, RunError
+from pnacq.experiments.card.bench import open_tape
+from pnacq.experiments.card.link import CardPlan, asked_designs, plan_link
+from pnacq.experiments.card.result import on_card
+from pnacq.experiments.engine import step
+from pnacq.experiments.engine.assemble import dwell_table
+from pnacq.experiments.engine.fronts import cell_grid
+from pnacq.experiments.engine.live import live_trials
+from pnacq.experiments.engine.tally import tally_of
+from pnacq.experiments.model.design import Design
+from pnacq.experiments.options.loopback import LoopbackOptions
+from pnacq.experiments.recordings.search import AUDIO_SPAN
+from pnacq.experiments.results.base import footer
+from pnacq.experiments.results.measurement import Measurement
+from pnacq.experiments.results.progress import progress
+from pnacq.experiments.store.folder import write_csv
+from pnacq.hw.audio.calibration import SILENT, silence
+from pnacq.hw.audio.listening import CELLS_PER_CHIP, ListeningFrontEnd, OutOfSound, Overheard
+from pnacq.hw.audio.tape import Tape
+
+USUAL_S = {"cable": 10.0, "room": 40.0}
+# The code lies between cells here. This policy weighs neighbours; first-yes locks on the first it meets.
+USUAL_POLICY = "bayes-soft"
+MAX_SPAN = 0.02  # Of the carrier.
+MAX_PERIOD_S = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listening(Measurement):
+    card: str
+    sample_rate_hz: int
+    audio_s: float
+    # By the long correlation.
+    doppler_hz: float
+    drift_ppm: float  # How much faster the input's clock runs than the player's.
+    cn0_dbhz: float
+    near_locks: int  # Wrong, but under a chip away: on the flank of the peak.
+    discarded_trials: int
+    glitches: int
+    clipped_samples: int
+    notes: list[str]
+    # Only the keys of a round trip's result.
+    exact: None = None
+    measured_alpha: None = None
+    measured_beta: None = None
+    latency_s: None = None
+
+    def report(self) -> RenderableType:
+        lines = [
+            f"Wrong locks under a chip away: {self.near_locks}. "
+            f"Trials discarded at a gap in the sound, or at its end: {self.discarded_trials}.",
+            f"In {self.audio_s:g} s from {self.card}, the long correlation finds the code at "
+            f"{self.doppler_hz:+z.2f} Hz and {self.cn0_dbhz:.1f} dB-Hz.",
+        ]
+        return Group(Measurement.report(replace(self, files=[])), footer(lines + self.notes, self.files))
+
+
+def listen(options: LoopbackOptions) -> Listening:
+    if "policy" not in options.model_fields_set:
+        options = options.model_copy(update={"policy": USUAL_POLICY})
+    plan = plan_link(options, CELLS_PER_CHIP)
+    options, link = plan.options, plan.link
+    seconds = options.duration or USUAL_S[str(options.preset)]
+    span = listening_settings(plan)["doppler"]
+    period = plan.truth.scenario.period_chips / link.chip_rate_hz
+    if span > MAX_SPAN * link.carrier_hz:
+        raise InputError(f"--doppler may be up to {MAX_SPAN * link.carrier_hz:g} Hz on this carrier")
+    if period > min(seconds / 2, MAX_PERIOD_S):
+        raise InputError(
+            f"{link.code} lasts {period:.3g} s: at most {MAX_PERIOD_S} s, and half of --duration"
+        )
+    _design(plan, link.cn0_dbhz)
+
+    with open_tape(plan, options) as (tape, files), progress("Listening", seconds) as advance:
+        pieces = []
+        for piece in np.array_split(np.arange(round(seconds * tape.rate)), math.ceil(4 * seconds)):
+            pieces.append(tape.heard(piece[0], piece[-1] + 1).copy())
+            advance(len(piece) / tape.rate)
+    with progress("Searching", None):
+        heard = _overheard(np.concatenate(pieces), tape, span, str(options.preset))
+        design = _design(plan, 10 * math.log10(heard.ratio * link.chip_rate_hz))
+        records, near, discarded = _trials(heard, design, options)
+    if not records:
+        raise RunError(
+            f"the code is there, at {heard.cn0_dbhz:.1f} dB-Hz, but no search ended in {seconds:g} s without "
+            "a gap in the sound: raise --duration, play a longer file, or search fewer --cells"
+        )
+    doppler = float(np.median([signal.doppler_hz for signal in heard.found]))
+    notes = [f"The input clipped in {tape.clipped} samples: turn the player down."] * bool(tape.clipped)
+    if options.trials and len(records) < options.trials:
+        notes.append(f"The sound held {len(records)} of the {options.trials} trials: raise --duration.")
+    fields = on_card(design, tally_of(np.array(records)))
+    fields.update(title=options.title, files=files)
+    result = Listening(
+        **fields,
+        card=tape.card.name,
+        sample_rate_hz=tape.rate,
+        audio_s=seconds,
+        doppler_hz=doppler,
+        drift_ppm=-1e6 * doppler / link.carrier_hz,
+        cn0_dbhz=heard.cn0_dbhz,
+        near_locks=near,
+        discarded_trials=discarded,
+        glitches=heard.gaps,
+        clipped_samples=tape.clipped,
+        notes=notes,
+    )
+    if options.out:
+        files.append(write_csv(options.out / "loopback.csv", [result.csv_row()]))
+    return result
+
+
+def listening_settings(plan: CardPlan) -> dict[str, float]:
+    """The Doppler span in Hz, and the shortest dwell: one chip."""
+    options, link = plan.options, plan.link
+    return {
+        "doppler": options.doppler or AUDIO_SPAN * link.carrier_hz,
+        "min_dwell": max(options.min_dwell, 1 / link.chip_rate_hz),
+    }
+
+
+def _design(plan: CardPlan, cn0_dbhz: float) -> Design:
+    return asked_designs(plan.options, plan.truth.but(cn0_dbhz=cn0_dbhz, **listening_settings(plan)))[0]
+
+
+def _overheard(sound: Floats, tape: Tape, span_hz: float, preset: str) -> Overheard:
+    if np.std(sound) < SILENT:
+        raise silence(tape)
+    heard = Overheard(sound, tape.rate, tape.link, span_hz)
+    if not heard.found:
+        raise RunError(
+            f"{tape.card.name} does not hear {tape.link.code} within {span_hz:g} Hz of the carrier: play the "
+            f"file from `pnacq generate code.wav --preset {preset}` in a loop, louder or closer"
+        )
+    return heard
+
+
+def _trials(heard: Overheard, design: Design, options: LoopbackOptions) -> tuple[list[Floats], int, int]:
+    """One after another until the sound ends. Returns their records, the near locks and the discarded."""
+    front = ListeningFrontEnd(heard, cell_grid(design, len(heard.code)), dwell_table(design))
+    records: list[Floats] = []
+    near = discarded = 0
+    try:
+        for _, record in live_trials(design, front, options.seed):
+            if record is None:
+                discarded += 1
+                continue
+            records.append(record)
+            near += (verdict := int(record[step.VERDICT])) >= 0 and 0.5 < front.error(verdict) < 1
+            if len(records) == options.trials:
+                break
+    except OutOfSound:
+        discarded += 1
+    return records, near, discarded

@@ -1,0 +1,198 @@
+"""What came through the card, beside what theory says."""
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from rich.console import Group, RenderableType
+
+from pnacq.arrays import Floats
+from pnacq.dsp.detector import miss
+from pnacq.experiments.card.bench import Run
+from pnacq.experiments.engine.intervals import Interval, share_of
+from pnacq.experiments.engine.tally import Tally
+from pnacq.experiments.exact.visits import wrong_answer
+from pnacq.experiments.model.design import Design
+from pnacq.experiments.results.base import NOT_IN_JSON, footer, shown, table, text
+from pnacq.experiments.results.describe import design_report
+from pnacq.experiments.results.measurement import Measurement, measurement
+from pnacq.experiments.results.prediction import Prediction, prediction_or_none
+from pnacq.experiments.results.sweep import Point, Sweep
+from pnacq.hw.audio.calibration import EARLY
+from pnacq.hw.audio.front_end import Scores
+from pnacq.hw.audio.receiver import Receiver
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, kw_only=True)
+class AudioMeasurement(Measurement):
+    exact: Prediction | None
+    # Of the first stage, over every cell in every dwell. NaN where there is no threshold.
+    measured_alpha: float
+    measured_alpha_ci: Interval
+    measured_beta: float
+    measured_beta_ci: Interval
+    exact_alpha: float  # With the code's sidelobes: `exact.alpha` is that of noise alone.
+    exact_beta: float
+    scores: Scores
+    # The two kinds of wrong lock.
+    echo_locks: int
+    false_locks: int
+    discarded_trials: int
+
+    def compared(self) -> RenderableType:
+        exact = self.exact
+        theory = {"alpha": self.exact_alpha, "beta": self.exact_beta}
+        if exact:
+            theory |= {
+                "p_correct": exact.p_correct,
+                "p_wrong, counted": exact.p_wrong,
+                "mean dwells": exact.mean_dwells,
+                "mean energy (T·L)": exact.mean_energy,
+                "mean time, s": exact.mean_time_s,
+            }
+        rates = [
+            ("alpha", self.measured_alpha, self.measured_alpha_ci),
+            ("beta", self.measured_beta, self.measured_beta_ci),
+        ]
+        rows = [
+            (name, value, f"{shown(low)} to {shown(high)}", theory.get(name))
+            for name, value, (low, high) in (rates if self.scores.true_tests else []) + self.rows()
+        ]
+        columns = [
+            "",
+            "measured",
+            "95 % interval",
+            "calculated" if exact and exact.approximation else "exact",
+        ]
+        if self.trials == 1:
+            rows = [
+                (name.removeprefix("mean "), one, "", mean) for name, one, _, mean in rows if "mean" in name
+            ]
+            return table("\nOne trial", ["", "measured", "", f"{columns[-1]} mean"], rows)
+        return table(f"\n{self.trials} trials", columns, rows)
+
+    def counted(self) -> str:
+        others = {name.replace("_", " "): count for name, count in self.counts.items()}
+        others["false locks that cost a penalty"] = others.pop("false locks")
+        del others["wrong"]
+        counts = {"right": others.pop("right"), "on an echo": self.echo_locks, "false": self.false_locks}
+        counts |= {name: count for name, count in others.items() if count}
+        words = ", ".join(f"{count} {name}" for name, count in counts.items())
+        return f"{words}; {self.discarded_trials} discarded"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibrated:
+    """The link as the first calibration found it, and as it was during the trials."""
+
+    card: str
+    sample_rate_hz: int
+    latency_s: float
+    drift_ppm: float
+    gain_db: float  # Of the strongest path.
+    strongest_path_share: float  # Of the power of all paths.
+    noise_dbfs: float  # The input's own, in the link's band.
+    cn0_dbhz: float
+    measured_cn0_dbhz: float
+    glitches: int
+    clipped_samples: int
+    audio_s: float
+    # The measured impulse response: seconds after the strongest path, and power over that path's.
+    response: tuple[Floats, Floats] = field(metadata=NOT_IN_JSON, repr=False)
+
+    def link_line(self) -> str:
+        heard = self.measured_cn0_dbhz  # NaN if no trial had a signal.
+        in_trials = "" if math.isnan(heard) else f" and {heard:.2f} in the trials"
+        return (
+            f"Through {self.card} at {self.sample_rate_hz} Hz: delay {self.latency_s * 1e3:.2f} ms "
+            f"({self.latency_s * self.sample_rate_hz:.1f} samples), drift {self.drift_ppm:z.1f} ppm, "
+            f"{self.glitches} glitch{'es' * (self.glitches != 1)}.\n"
+            f"The strongest path has a gain of {self.gain_db:z.1f} dB and {self.strongest_path_share:.0%} of "
+            f"the power. The input's own noise is {self.noise_dbfs:.0f} dBFS.\n"
+            f"C/N0 {self.cn0_dbhz:.2f} dB-Hz by calibration{in_trials}. "
+            f"It all took {self.audio_s:.1f} s of sound."
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Loopback(AudioMeasurement, Calibrated):
+    """With several d, the values at the top are those of the fastest, and `points` has them all."""
+
+    points: list[Point]
+    theory_fits: bool | None  # None where there is nothing to compare with.
+    notes: list[str]
+    sweep: Sweep | None = field(metadata=NOT_IN_JSON, repr=False)
+
+    def report(self) -> RenderableType:
+        if self.sweep:
+            return self.sweep.report()
+        return Group(
+            *([text(self.title, "bold")] if self.title else []),
+            design_report(self.design),
+            self.compared(),
+            footer([f"Locks: {self.counted()}.", self.link_line(), *self.notes], self.files),
+        )
+
+    def plot_response(self, ax: "Axes | None" = None) -> "Axes":
+        from pnacq.experiments.figures.loopback import plot_response
+
+        return plot_response(self, ax)
+
+
+def on_card(design: Design, tally: Tally) -> dict[str, Any]:
+    """The fields of a Measurement. Nothing vouches for the model of a real link, nor so for the posterior."""
+    return dict(vars(measurement(design, tally, "simpy", "audio", as_modelled=False)))
+
+
+def audio_measurement(run: Run) -> AudioMeasurement:
+    design, scores = run.design, run.scores
+    (alpha, alpha_ci) = share_of(scores.false_alarms, scores.wrong_tests)
+    (beta, beta_ci) = share_of(scores.misses, scores.true_tests)
+    stage, strength, exact = design.stages[0], design.truth.strengths[0], (math.nan, math.nan)
+    if math.isfinite(stage.threshold):
+        exact = wrong_answer(design, strength)[0, 0], miss(stage.d * strength, stage.threshold, stage.looks)
+    return AudioMeasurement(
+        **on_card(design, run.tally),
+        exact=prediction_or_none(design),
+        measured_alpha=alpha,
+        measured_alpha_ci=alpha_ci,
+        measured_beta=beta,
+        measured_beta_ci=beta_ci,
+        exact_alpha=float(exact[0]),
+        exact_beta=float(exact[1]),
+        scores=scores,
+        echo_locks=run.echo_locks,
+        false_locks=run.tally.wrong - run.echo_locks,
+        discarded_trials=run.discarded,
+    )
+
+
+def calibrated(receiver: Receiver) -> Calibrated:
+    found, tape, levels = receiver.first_calibration, receiver.tape, receiver.levels
+    strongest, chip_rate = abs(found.paths.strongest) ** 2, tape.link.chip_rate_hz
+    return Calibrated(
+        card=tape.card.name,
+        sample_rate_hz=tape.rate,
+        latency_s=found.latency_s,
+        drift_ppm=receiver.drift_ppm,
+        gain_db=_db(strongest),
+        strongest_path_share=strongest / found.paths.power,
+        noise_dbfs=_db(found.rest),
+        cn0_dbhz=receiver.cn0_dbhz,
+        measured_cn0_dbhz=_db(levels.signal / levels.noise * chip_rate),
+        glitches=receiver.glitches,
+        clipped_samples=tape.clipped,
+        audio_s=receiver.seconds,
+        response=(
+            (np.arange(len(found.response)) - EARLY) / chip_rate,
+            np.abs(found.response) ** 2 / strongest,
+        ),
+    )
+
+
+def _db(power: float) -> float:
+    return 10 * math.log10(max(power, 1e-30))

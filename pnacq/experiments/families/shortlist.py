@@ -1,0 +1,147 @@
+"""Kulik's two stages: scan until a list of candidates is full, verify them, and go round again."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from pnacq.arrays import Floats
+from pnacq.experiments.exact.analysis import MAX_PASSES, Analysis, Outcome, Rules
+from pnacq.experiments.exact.visits import neighbourhood, true_answers, wrong_answer
+from pnacq.experiments.families.base import UNLIMITED, Family
+from pnacq.experiments.families.evidence import HARD
+from pnacq.experiments.families.parameters import LOOKS, PASSES, Parameter, Strictness, alpha, dwell
+from pnacq.experiments.model.design import Design, Parameters
+from pnacq.kernel import state
+from pnacq.search import cell_tests
+from pnacq.search.belief import Belief
+from pnacq.search.first_yes import false_lock
+from pnacq.search.policies import Policy
+from pnacq.search.policies.shortlist import Shortlist
+from pnacq.search.priors import MAX_CELLS
+from pnacq.search.shortlist_exact import one_pass, shortlist_figures
+
+CAPACITIES_TRIED = 25
+
+
+@dataclass(frozen=True)
+class ShortlistFamily(Family):
+    def defaults(self, design: Design, success: float) -> Parameters:
+        return {"capacity": design.cells}
+
+    def build(self, design: Design, belief: Belief) -> Policy:
+        return Shortlist(
+            order=design.likeliest_first,
+            correlators=design.correlators,
+            patience=design.passes or UNLIMITED,
+            candidates=state(size=min(design.parameters["capacity"], design.cells)),
+            scanned=state(),
+            listed=state(),
+            verified=state(),
+            rounds=state(),
+        )
+
+    def why_not_calculable(self, design: Design) -> str | None:
+        return None
+
+    def analysis(self, design: Design) -> Analysis:
+        return ShortlistAnalysis(design, cell_tests.multiple_dwell(2))
+
+    def choices(self, design: Design, fixed: Collection[str]) -> list[Parameters]:
+        if "capacity" in fixed:
+            return []
+        sizes = np.unique(np.geomspace(1, design.cells, CAPACITIES_TRIED).round())[::-1]
+        # A list of one pays only with a scan that hardly ever says yes falsely.
+        lone: list[Parameters] = [] if "alpha" in fixed else [{"capacity": 1, "alpha": 1e-3 / design.cells}]
+        return [*({"capacity": int(size)} for size in sizes), *lone]
+
+    def at_full_size(self, small: Design, full: Design, fixed: Collection[str]) -> Parameters:
+        capacity = math.ceil(small.parameters["capacity"] * full.cells / small.cells)
+        return {} if "capacity" in fixed else {"capacity": capacity}
+
+
+class ShortlistAnalysis(Analysis):
+    """Its unit of work is a round: one scan and its verifications."""
+
+    def with_signal(self, rules: Rules) -> Outcome:
+        outcome = Outcome.mean([self._rounds(strength, rules) for strength in self.design.truth.strengths])
+        if not self.design.scenario.impaired:
+            return outcome
+        # The list meets the signal's neighbours in the same order as a double dwell does.
+        stray = outcome.p_right * float(np.mean([case.stray for case in self.cases]))
+        return outcome._replace(p_right=outcome.p_right - stray, p_wrong=outcome.p_wrong + stray)
+
+    def units_in(self, passes: int) -> float:
+        return passes
+
+    def empty_search(self, units: float, penalty: float | None) -> Outcome:
+        return self._rounds(0.0, Rules(units, penalty))
+
+    def absent(self, rules: Rules) -> Outcome:
+        return self.without_signal(self.design.passes or MAX_PASSES)
+
+    def passed_over(self) -> tuple[Floats, Floats]:
+        design, chances = self.design, []
+        for strength in design.truth.strengths:
+            false_alarm, pd = wrong_answer(design, strength)[0], self._detection(strength)
+            found = one_pass(
+                design.cells, design.parameters["capacity"], false_alarm[0], pd[0], false_alarm[1], pd[1]
+            )
+            chances.append(1 - found.p_correct)
+        return np.array(chances), design.prior[design.likeliest_first]
+
+    def true_dwells_a_lock(self) -> float:
+        return 1.0
+
+    def further_approximation(self) -> str | None:
+        return "the limit on passes" if self.design.passes else None
+
+    def _rounds(self, strength: float, rules: Rules) -> Outcome:
+        """Without end. With a strength of 0 there is no signal, and `rules.visits` counts rounds."""
+        design = self.design
+        capacity, (scan_alpha, alpha2) = design.parameters["capacity"], wrong_answer(design, strength)[0]
+        pd, pd2 = self._detection(strength)
+        stops = alpha2 if rules.penalty is None else 0.0
+        if strength:
+            found = shortlist_figures(
+                design.true_prior[design.likeliest_first], capacity, scan_alpha, pd, stops, pd2
+            )
+            p_right, p_wrong, scans, checks = found[:4]
+        else:
+            each = [
+                float(np.mean(field))
+                for field in one_pass(design.cells, capacity, scan_alpha, pd, stops, stops)
+            ]
+            lock = each[0] + each[1]
+            p_right, p_wrong = 0.0, false_lock(lock, rules.visits)
+            scans, checks = (count * (p_wrong / lock if lock else rules.visits) for count in each[2:4])
+        penalties = rules.penalty * alpha2 * (checks - p_right / pd2) if rules.penalty else 0.0
+        switches = found.mean_switches if strength else scans + checks - 1
+        bank, switch = design.correlators, design.scenario.switch_time
+        # A bank that holds every cell moves only to start another round.
+        switches = max(scans / bank - 1, 0) if 1 < bank == design.cells else switches / bank
+        scans, checks = scans / bank, max(checks / min(bank, capacity), min(checks, 1))
+        air = float(design.dwell_seconds @ [scans, checks])
+        return Outcome(
+            p_right, p_wrong, scans + checks, air, air + (switch * switches if switch else 0.0) + penalties
+        )
+
+    def _detection(self, strength: float) -> tuple[float, float]:
+        """Of the scan and of the verification. With impairments, in the best cell."""
+        design = self.design
+        amplitude = neighbourhood(design).amplitude.max(1) if design.scenario.impaired else np.ones((1, 1))
+        scan, check = true_answers(design, strength * amplitude)[0].mean(0)
+        return scan, check
+
+
+# The starting values are about those that `tune` finds on the textbook link.
+SHORTLIST = ShortlistFamily(
+    "shortlist",
+    HARD,
+    Strictness("alpha2"),
+    {
+        **{"d": dwell(2.6), "alpha": alpha(0.07), "looks": LOOKS, "d2": dwell(6.3), "looks2": LOOKS},
+        **{"capacity": Parameter(None, 1, MAX_CELLS, whole=True), "passes": PASSES},
+    },
+)

@@ -1,0 +1,285 @@
+"""A design: a policy with all its parameters set, in the world that it meets."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from pnacq.arrays import Floats, Ints
+from pnacq.dsp import detector, losses
+from pnacq.dsp.sidelobes import Sidelobes
+from pnacq.errors import InputError
+from pnacq.experiments.model.scenario import BIN_SPACING, Scenario
+from pnacq.experiments.model.truth import Truth
+from pnacq.hw.front_end import TICKS_A_SAMPLE
+from pnacq.search.priors import MAX_CELLS
+
+if TYPE_CHECKING:
+    from pnacq.experiments.families.base import Family
+
+Parameters = dict[str, Any]
+Value = TypeVar("Value")
+
+# A second or third stage's parameters are named d2, alpha2, looks2, and so on.
+STAGE_SUFFIXES = ("", "2", "3")
+TICKS_A_LOOK = 2**20  # of the shortest, when there are no samples to count
+# A coherent sum locks falsely at about the d at which it would lock rightly, which lies among these.
+LOCKING_D = np.arange(3, 7, 0.5)
+
+
+class Stage(NamedTuple):
+    """One of a design's kinds of dwell."""
+
+    d: float  # of one look
+    looks: int
+    seconds: float  # of one look
+    alpha: float  # NaN where there is no threshold
+    threshold: float
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    truth: Truth
+    family: "Family"
+    parameters: Parameters
+    sampled: bool  # dwells are whole numbers of samples
+    perfect: tuple[str, ...] = ()  # which of alpha and beta are 0, and stand here as the least float
+    success: float | None = None  # for which its strictness was set, or which was asked for all the same
+    strictness_given: bool = False  # so that `success` only judges it
+
+    @property
+    def scenario(self) -> Scenario:
+        return self.truth.scenario
+
+    @property
+    def policy(self) -> str:
+        return self.family.name
+
+    def but(self, /, **changes: object) -> "Design":
+        """The same policy with other parameters. None removes a parameter.
+
+        Each dwell is made no shorter than the scenario's shortest and, on samples, a whole number of them.
+        """
+        scenario = self.scenario
+        parameters: Parameters = {}
+        for name, value in (self.parameters | changes).items():
+            if value is not None:
+                parameters[name] = value.item() if isinstance(value, np.generic) else value
+        for name in self.family.dwell_names:
+            seconds, shortest, rate = (
+                scenario.seconds(parameters[name]),
+                scenario.min_dwell,
+                scenario.sample_rate,
+            )
+            if self.sampled:
+                samples = max(round(seconds * rate), math.ceil(shortest * rate - 1e-6), 1)
+                parameters[name] = scenario.d_of(samples / rate)
+            elif seconds < shortest:
+                parameters[name] = scenario.d_of(shortest)
+        return replace(self, parameters=parameters)
+
+    def facing(self, truth: Truth) -> "Design":
+        """The same parameters in another world."""
+        return replace(self, truth=truth).but()
+
+    def in_scenario(self, **changes: Any) -> "Design":
+        """The same parameters, with some of the scenario's fields changed."""
+        return self.facing(self.truth.but(**changes))
+
+    def bare(self) -> "Design":
+        """The same design without the tables that it has worked out, which grow with the cells."""
+        return replace(self, truth=self.truth.but())
+
+    def once(self, work_out: Callable[["Design"], Value]) -> Value:
+        """`work_out(self)`, kept for as long as this design is. It is for a family's own tables."""
+        tables = self.__dict__.setdefault("_tables", {})
+        if work_out.__qualname__ not in tables:
+            tables[work_out.__qualname__] = work_out(self)
+        found: Value = tables[work_out.__qualname__]
+        return found
+
+    def _declared(self, name: str, default: Any = None) -> Any:
+        """A user's policy may have a parameter of the same name that means something else."""
+        return self.parameters.get(name, default) if name in self.family.known else default
+
+    @property
+    def span(self) -> int | None:
+        """The most dwells in one coherent sum."""
+        span: int | None = self._declared("span")
+        return span
+
+    @property
+    def passes(self) -> int | None:
+        """Over all cells, after which the search takes the signal to be absent."""
+        passes: int | None = self._declared("passes")
+        return passes
+
+    @property
+    def looseness(self) -> float:
+        """The strictness on the one scale of all policies: a chance, to which false locks are akin."""
+        assert self.family.strictness
+        return self.family.strictness.looseness(self.parameters[self.family.strictness.name])
+
+    def at_looseness(self, looseness: float) -> "Design":
+        assert self.family.strictness
+        return self.but(**{self.family.strictness.name: self.family.strictness.value(looseness)})
+
+    @property
+    def calculable(self) -> bool:
+        """Whether its results can be calculated, if only approximately."""
+        return self.family.why_not_calculable(self) is None
+
+    @cached_property
+    def stages(self) -> tuple[Stage, ...]:
+        stages = []
+        for name, suffix in zip(self.family.dwell_names, STAGE_SUFFIXES, strict=False):
+            d, looks, alpha = (
+                self.parameters[name],
+                self._declared(f"looks{suffix}", 1),
+                self._declared(f"alpha{suffix}"),
+            )
+            bound = (alpha, detector.threshold_for(alpha, looks)) if alpha else (math.nan, math.nan)
+            stages.append(Stage(d, looks, self.scenario.seconds(d), *bound))
+        return tuple(stages)
+
+    @cached_property
+    def looks(self) -> Ints:
+        return np.array([stage.looks for stage in self.stages])
+
+    @cached_property
+    def dwell_seconds(self) -> Floats:
+        """For each stage, with all its looks."""
+        return np.array([stage.looks * stage.seconds for stage in self.stages])
+
+    @property
+    def tick_s(self) -> float:
+        """The clock counts whole ticks of this many seconds."""
+        if self.sampled:
+            return 1 / (self.scenario.sample_rate * TICKS_A_SAMPLE)
+        return float(min(stage.seconds for stage in self.stages)) / TICKS_A_LOOK
+
+    def refuse_long_waits(self) -> None:
+        """The clock must be able to count them."""
+        if max(self.scenario.switch_time, self.scenario.penalty or 0) > 1e9 * self.dwell_seconds.min():
+            raise InputError("a switch or a penalty may last up to 1e9 dwells")
+
+    def samples(self, d: float) -> int:
+        """In a look of this index."""
+        return max(round(self.scenario.seconds(d) * self.scenario.sample_rate), 1)
+
+    @cached_property
+    def thresholds(self) -> Floats:
+        """[cell or 0, stage]."""
+        scenario, first = self.scenario, self.stages[0]
+        if scenario.cell_alpha is not None:
+            return np.asarray(detector.threshold_for(scenario.cell_alpha, first.looks))[:, None]
+        return np.array([[stage.threshold for stage in self.stages]])
+
+    @cached_property
+    def cell_gain(self) -> Floats:
+        """The amplitude that gives each cell its own beta, over the design's; or just 1."""
+        scenario, first = self.scenario, self.stages[0]
+        if scenario.cell_beta is None:
+            return np.ones(1)
+        alpha = first.alpha if scenario.cell_alpha is None else scenario.cell_alpha
+        if np.any(alpha + scenario.cell_beta >= 1):
+            raise InputError("alpha + beta should be below 1 in every cell, or a yes would be no evidence")
+        return np.asarray(detector.required_d(alpha, scenario.cell_beta, first.looks) / first.d)
+
+    @property
+    def coherent_seconds(self) -> float:
+        """The longest time over which samples are summed before squaring."""
+        return float(max(stage.seconds for stage in self.stages) * (self.span or 1))
+
+    @cached_property
+    def bins(self) -> int:
+        """Of the Doppler search."""
+        bins = max(math.ceil(2 * self.scenario.doppler * self.coherent_seconds / BIN_SPACING - 1e-9), 1)
+        if bins > 1 and bins * self.scenario.timings > MAX_CELLS:
+            raise InputError(f"{bins} Doppler bins make more than {MAX_CELLS} cells: shorten the dwell")
+        return bins
+
+    @property
+    def bin_hz(self) -> float:
+        return 2 * self.scenario.doppler / self.bins
+
+    @property
+    def pull_in_hz(self) -> float:
+        """The largest frequency error of a right lock. Without a Doppler search only timing counts."""
+        return BIN_SPACING / self.coherent_seconds if self.bins > 1 else math.inf
+
+    @property
+    def cells(self) -> int:
+        return self.scenario.timings * self.bins
+
+    @property
+    def correlators(self) -> int:
+        return min(self.scenario.correlators, self.cells)
+
+    @property
+    def cells_at_once(self) -> int:
+        """The most cells in one dwell."""
+        return self.cells if self.family.evidence.pooled else self.correlators
+
+    @cached_property
+    def prior(self) -> Floats:
+        """Over all cells, as the receiver believes it."""
+        return self._over_bins(self.scenario.prior)
+
+    @cached_property
+    def true_prior(self) -> Floats:
+        truth = self.truth
+        if self.bins > 1 and truth.fixed_doppler_hz is not None:
+            nearest = math.floor((truth.fixed_doppler_hz + self.scenario.doppler) / self.bin_hz)
+            return np.outer(np.arange(self.bins) == min(max(nearest, 0), self.bins - 1), truth.prior).ravel()
+        return self.prior if truth.other_prior is None else self._over_bins(truth.other_prior)
+
+    def _over_bins(self, prior: Floats) -> Floats:
+        return prior if self.bins == 1 else np.tile(prior / self.bins, self.bins)
+
+    @cached_property
+    def likeliest_first(self) -> Ints:
+        """The cells, by their prior."""
+        self.scenario.refuse_if_unlisted()
+        return np.argsort(-self.prior, kind="stable")
+
+    def steady_share(self, seconds: float) -> float:
+        """The power that a look keeps through all that changes during it, and through interference."""
+        return math.prod(self.scenario.impairments.look_shares(seconds).values(), start=self.truth.efficiency)
+
+    def frequency_share(self, seconds: float) -> float:
+        """The mean power that a look keeps in the cell nearest the signal's frequency."""
+        if self.scenario.doppler:
+            return losses.frequency_bin(self.bin_hz, seconds)
+        return (
+            losses.frequency(self.scenario.frequency_offset, seconds)
+            if self.scenario.frequency_offset
+            else 1.0
+        )
+
+    def expected_d(self, stage: Stage, distance: int = 0) -> float:
+        """The root-mean-square d that the receiver expects, `distance` cells from the true one."""
+        scenario, seconds = self.scenario, stage.seconds * (self.span or 1)
+        if scenario.between_cells and not self.family.expects_the_peak:
+            timing = losses.timing(scenario.cells_per_chip, distance, scenario.shape)
+        else:
+            timing = scenario.shape.correlation(distance - abs(scenario.timing_offset or 0.0)) ** 2
+        return stage.d * math.sqrt(self.steady_share(seconds) * self.frequency_share(seconds) * timing)
+
+    @property
+    def sidelobes(self) -> Sidelobes | None:
+        """The named code's, in the proportions in which this search meets them."""
+        return self.scenario.sidelobes if self.family.sweeps_evenly(self) else self.scenario.nearby_sidelobes
+
+    @cached_property
+    def sidelobe_rise(self) -> float:
+        """How much louder than noise a wrong cell is along the carrier's phase, for soft evidence."""
+        d, evidence = self.stages[0].d, self.family.evidence
+        if self.sidelobes is None or evidence.thresholded:
+            return 1.0
+        lengths = {max(d, length) for length in LOCKING_D} if evidence.coherent else {d}
+        loudest = max(each**2 * self.sidelobes.power(self.samples(each)) for each in lengths)
+        return float(1 + loudest * self.truth.efficiency * self.scenario.strengths.max() ** 2)

@@ -1,0 +1,176 @@
+"""A scenario: the link and the hardware, as the receiver assumes them. Designs are made from it alone."""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pnacq.arrays import Floats, Ints
+from pnacq.dsp.chips import RECTANGULAR, Rectangular
+from pnacq.dsp.codes import Chips, code_from_name
+from pnacq.dsp.sidelobes import Sidelobes, sidelobes
+from pnacq.errors import InputError
+from pnacq.experiments.model.impairments import Impairments
+from pnacq.search.first_yes import Prepared, prepare
+from pnacq.search.priors import MAX_CELLS
+
+RANGE_STEPS = 5  # the equally likely levels in a range of C/N0
+MAX_CODE_SAMPLES = 2**26
+SHORTEST_DEGREE = 10  # of the m-sequence that stands for ideal cells at the waveform level
+MERGED_PAST = 4096  # timings, past which solvers search on a prior of fewer levels
+# Doppler bins lie this far apart, in units of 1 / (coherent time). The worst loss is then 1.65 dB.
+BIN_SPACING = 2 / 3
+# A Doppler search pays for a longer coherent sum in bins. Past this d that gains nothing.
+WIDEST_USEFUL_D = 2.5
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Scenario:
+    """A field that has an option's name means what that option does. Times are in seconds."""
+
+    prior: Floats  # over timings
+    prior_name: str  # for headings
+    code_name: str | None  # None for ideal cells
+    cn0_dbhz: float  # which turns d into seconds
+    cn0_range: tuple[float, float] | None
+    chip_rate: float
+    samples_per_chip: int
+    shape: Rectangular = RECTANGULAR
+    phase: str
+    correlators: int
+    switch_time: float
+    min_dwell: float
+    penalty: float | None
+    deadline: float | None
+    p_present: float
+    cell_alpha: Floats | None
+    cell_beta: Floats | None
+    cells_per_chip: int
+    between_cells: bool  # the receiver takes the timing to be anywhere in its cell
+    timing_offset: float | None  # chips from the true cell to the true timing; None if it is anywhere
+    doppler: float
+    frequency_offset: float  # whose loss the receiver knows. In a Doppler search it is 0: see `Truth`
+    impairments: Impairments = field(default_factory=Impairments)
+    merged_prior: Prepared | None = None  # only in a `for_solvers` copy
+
+    def but(self, **changes: Any) -> "Scenario":
+        """A copy with other fields, and none of the tables that this one has worked out."""
+        return replace(self, merged_prior=None, **changes)
+
+    @property
+    def timings(self) -> int:
+        return len(self.prior)
+
+    @cached_property
+    def flat(self) -> bool:
+        """Whether all timings are equally likely."""
+        return self.timings > MAX_CELLS or bool(np.ptp(self.prior) == 0)
+
+    @property
+    def errors_by_cell(self) -> bool:
+        return self.cell_alpha is not None or self.cell_beta is not None
+
+    @property
+    def off_cell(self) -> bool:
+        """Whether the signal may lie off its cell's timing, and so show in the neighbours."""
+        return self.between_cells or bool(self.timing_offset)
+
+    @property
+    def impaired(self) -> bool:
+        """Whether the signal is anything but a steady tone on one cell in white noise."""
+        return bool(self.off_cell or self.doppler or self.frequency_offset or self.impairments.each)
+
+    def refuse_if_unlisted(self) -> None:
+        """Call this before any work on each cell."""
+        if self.timings > MAX_CELLS:
+            raise InputError(
+                f"past {MAX_CELLS} cells there are only the closed forms of predict, for a straight search"
+            )
+
+    def refuse_if_aliased(self, hertz: float) -> None:
+        if abs(hertz) > self.sample_rate / 2:
+            raise InputError(f"frequencies are at most half the sample rate: {self.sample_rate / 2:g} Hz")
+
+    @cached_property
+    def sorted_prior(self) -> Prepared:
+        if self.timings > MAX_CELLS:
+            return Prepared(np.full(2, 1 / self.timings), np.array([1.0, self.timings - 1]), True)
+        return self.merged_prior or prepare(self.prior)
+
+    @cached_property
+    def for_solvers(self) -> "Scenario":
+        """A quicker stand-in to search on: with many cells, those of nearly equal weight are merged."""
+        many = self.timings > MERGED_PAST and not self.flat
+        return replace(self, merged_prior=self.sorted_prior.coarse) if many else self
+
+    @property
+    def cn0_hz(self) -> float:
+        return float(10 ** (self.cn0_dbhz / 10))
+
+    @cached_property
+    def levels_db(self) -> Floats:
+        """The equally likely strengths of the signal, over `cn0_dbhz`."""
+        return np.linspace(*self.cn0_range, RANGE_STEPS) - self.cn0_dbhz if self.cn0_range else np.zeros(1)
+
+    @cached_property
+    def strengths(self) -> Floats:
+        """The same, as amplitudes."""
+        return 10 ** (self.levels_db / 20)
+
+    def seconds(self, d: float) -> float:
+        """How long a look of this index lasts."""
+        return d * d / (2 * self.cn0_hz)
+
+    def d_of(self, seconds: float) -> float:
+        return math.sqrt(2 * self.cn0_hz * seconds)
+
+    @property
+    def coherence_s(self) -> float:
+        """For how long a coherent sum is worth making: about where the channel costs it 1 dB."""
+        if self.doppler:
+            tuned = max(self.seconds(WIDEST_USEFUL_D), BIN_SPACING / 2 / self.doppler)
+        else:
+            tuned = 1 / (4 * abs(self.frequency_offset)) if self.frequency_offset else math.inf
+        return min(tuned, self.impairments.coherence_s)
+
+    @property
+    def sample_rate(self) -> float:
+        return self.chip_rate * self.samples_per_chip
+
+    @cached_property
+    def code(self) -> Chips:
+        """One period, an entry a sample. Ideal cells get the shortest m-sequence that covers them."""
+        self.refuse_if_unlisted()
+        degree = max(SHORTEST_DEGREE, math.ceil(self.timings / self.cells_per_chip).bit_length())
+        chips = code_from_name(self.code_name or f"mseq:{degree}")
+        if len(chips) * self.samples_per_chip > MAX_CODE_SAMPLES:
+            raise InputError(f"a code period may have {MAX_CODE_SAMPLES} samples: lower samples-per-chip")
+        return np.repeat(chips, self.samples_per_chip)
+
+    @property
+    def period_chips(self) -> int:
+        return len(self.code) // self.samples_per_chip
+
+    @cached_property
+    def _cells_apart(self) -> Ints:
+        """The distances between two cells that lie a chip or more apart, both ways round the code."""
+        last = (self.period_chips - 1) * self.cells_per_chip
+        return np.arange(self.cells_per_chip, min(self.timings, last + 1))
+
+    @cached_property
+    def sidelobes(self) -> Sidelobes | None:
+        """Of the named code, as a search meets them that sweeps all cells alike."""
+        if self.code_name is None or not len(apart := self._cells_apart):
+            return None
+        lags = apart * (self.samples_per_chip // self.cells_per_chip)
+        return sidelobes(self.code, lags).weighted(self.timings - apart * 1.0)
+
+    @cached_property
+    def nearby_sidelobes(self) -> Sidelobes | None:
+        """The same for a search that keeps to likely cells, and so to those near the true one."""
+        if self.sidelobes is None or self.flat:
+            return self.sidelobes
+        pairs = np.fft.irfft(np.abs(np.fft.rfft(np.sqrt(self.prior), 2 * self.timings)) ** 2)
+        return self.sidelobes.weighted(np.maximum(pairs[self._cells_apart], 1e-15))

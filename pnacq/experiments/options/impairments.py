@@ -1,0 +1,52 @@
+"""The simulator's impairments. Those of the channel declare their own options, in `model/impairments.py`."""
+
+from dataclasses import Field, fields
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import create_model
+
+from pnacq.experiments.model.impairments import IMPAIRMENTS, Pairs
+from pnacq.experiments.options.base import Count, OneOrMore, flag, option
+from pnacq.experiments.options.scenario import Pair, ScenarioOptions
+
+# How the values of these types are written.
+WRITTEN_AS: dict[Any, Any] = {int: Count, int | None: Count | None, Pairs: Annotated[list[Pair], OneOrMore]}
+
+
+def _impairment(default: Any, text: str, **limits: Any) -> Any:
+    return option(default, "Impairments", text, **limits)
+
+
+class _CellOptions(ScenarioOptions):
+    """Where the signal lies among the cells. These shape the search, so they are the scenario's own."""
+
+    cells_per_chip: Count | None = _impairment(None, "The true timing then falls between cells.", ge=1, le=16)
+    timing_offset: float | None = _impairment(
+        None, "Chips from the true timing to its cell, if fixed.", ge=-0.5, le=0.5
+    )
+    doppler: float = _impairment(0.0, "Search frequency too, this many Hz each way.", ge=0)
+    frequency_offset: float | None = _impairment(None, "The signal's frequency in Hz, if fixed.")
+
+    def unmet_needs(self) -> dict[str, str]:
+        needs = super().unmet_needs()
+        for switch, *others in map(fields, IMPAIRMENTS):
+            if getattr(self, switch.name) == switch.default:
+                needs |= {other.name: f"needs {flag(switch.name)}" for other in others}
+        return needs
+
+
+def _as_option(setting: "Field[Any]") -> Any:
+    default = list(setting.default) if isinstance(setting.default, tuple) else setting.default
+    described = _impairment(default, setting.metadata["text"], **setting.metadata["limits"])
+    return WRITTEN_AS.get(setting.type, setting.type), described
+
+
+if TYPE_CHECKING:
+    ImpairmentOptions = _CellOptions  # the channel's are read only by name
+else:
+    ImpairmentOptions = create_model(
+        "ImpairmentOptions",
+        __base__=_CellOptions,
+        __module__=__name__,
+        **{setting.name: _as_option(setting) for kind in IMPAIRMENTS for setting in fields(kind)},
+    )

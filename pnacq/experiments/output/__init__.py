@@ -1,1 +1,0 @@
-"""What results share: JSON, tables, figures, progress bars and the result folder."""

@@ -1,0 +1,1 @@
+"""The three papers' tables and figures, with their printed values beside ours."""

@@ -1,0 +1,1 @@
+"""Searches and measurements on recorded samples."""

@@ -1,0 +1,1 @@
+"""The typed results that several commands share, and how they print."""

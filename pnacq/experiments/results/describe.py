@@ -1,0 +1,110 @@
+"""A design in a receiver's terms."""
+
+import math
+from dataclasses import dataclass
+
+from rich.console import Group, RenderableType
+
+from pnacq.dsp import detector, losses
+from pnacq.experiments.families.parameters import Parameter
+from pnacq.experiments.model.design import Design, Stage
+from pnacq.experiments.model.truth import Truth
+from pnacq.experiments.results.base import shown, table, text
+
+PHASE_WORDS = {
+    "dwell": ", phase steady for a dwell",
+    "visit": "",
+    "search": ", phase steady for the search",
+    "known": ", phase known",
+}
+
+
+@dataclass(frozen=True)
+class StageSummary:
+    """One kind of dwell, as a receiver is set by it."""
+
+    d: float
+    looks: int
+    dwell_s: float  # all its looks
+    dwell_samples: int
+    snr_db: float
+    alpha: float
+    beta: float
+    threshold: float
+
+
+def stage_summaries(design: Design) -> list[StageSummary]:
+    def summary(stage: Stage) -> StageSummary:
+        hard = math.isfinite(stage.threshold)
+        beta = detector.miss(design.expected_d(stage), stage.threshold, stage.looks) if hard else math.nan
+        return StageSummary(
+            d=stage.d,
+            looks=stage.looks,
+            dwell_s=stage.looks * stage.seconds,
+            dwell_samples=stage.looks * design.samples(stage.d),
+            snr_db=detector.snr_db(stage.d),
+            alpha=stage.alpha,
+            beta=beta,
+            threshold=stage.threshold,
+        )
+
+    return [summary(stage) for stage in design.stages]
+
+
+def losses_db(design: Design) -> dict[str, float]:
+    """What each impairment takes from the mean signal-to-noise ratio of the longest coherent sum."""
+    scenario, truth, seconds = design.scenario, design.truth, design.coherent_seconds
+    shape, offset = scenario.shape, scenario.timing_offset
+    shares = {
+        "timing": losses.timing(scenario.cells_per_chip, 0, shape)
+        if offset is None
+        else shape.correlation(offset) ** 2,
+        "frequency": design.frequency_share(seconds),
+        **scenario.impairments.look_shares(seconds),
+        "interference": 1 / truth.noise_rise,
+        "quantisation": truth.efficiency * truth.noise_rise,
+    }
+    return {name: -10 * math.log10(max(share, 1e-30)) for name, share in shares.items() if share < 1 - 1e-12}
+
+
+def scenario_line(truth: Truth) -> str:
+    scenario = truth.scenario
+    code = f" of {scenario.code_name}" if scenario.code_name else ""
+    strength = "{:g} to {:g}".format(*scenario.cn0_range) if scenario.cn0_range else f"{scenario.cn0_dbhz:g}"
+    truly = "" if truth.other_cn0_dbhz is None else f" (truly {truth.other_cn0_dbhz:g})"
+    correlators = scenario.correlators if scenario.doppler else min(scenario.correlators, scenario.timings)
+    bank = f", {correlators} correlators" if correlators > 1 else ""
+    link = f"C/N0 {strength} dB-Hz{truly}{bank}{PHASE_WORDS[scenario.phase]}"
+    return f"{scenario.timings} cells{code}, {scenario.prior_name} prior, {link}"
+
+
+def parameter_line(design: Design) -> str:
+    """Levels near 1 keep the digits that matter."""
+    words = []
+    for name, value in design.parameters.items():
+        parameter = design.family.known.get(name, Parameter(None))
+        if value != parameter.unremarkable:
+            digits = f"{value:.4g}" if isinstance(value, float) else value
+            words.append(f"{name}=1-{1 - value:.3g}" if parameter.near_one else f"{name}={digits}")
+    return " ".join(words)
+
+
+def design_report(design: Design) -> RenderableType:
+    """Ready to set a receiver by."""
+    rows = [list(vars(stage).values()) for stage in stage_summaries(design)]
+    columns = ["d", "looks", "dwell, s", "samples", "SNR, dB", "alpha", "beta", "threshold"]
+    lines = [f"Samples are at {design.scenario.sample_rate:.10g} a second; d and SNR are of one look."]
+    if design.family.evidence.thresholded:
+        lines.append("The threshold is in mean noise energies of one look, and alpha is per cell and dwell.")
+    else:
+        columns, rows = columns[:5], [row[:5] for row in rows]
+    if design.strictness_given:
+        lines.append(f"Its strictness is given, so success = {design.success:.12g} only judges it.")
+    if design.bins > 1:
+        lines.append(f"{design.bins} Doppler bins of {shown(design.bin_hz)} Hz make {design.cells} cells.")
+    if lost := losses_db(design):
+        lines.append(
+            "Mean losses: " + ", ".join(f"{name} {loss:.2f} dB" for name, loss in lost.items()) + "."
+        )
+    heading = f"{design.policy}: {parameter_line(design)}\n{scenario_line(design.truth)}"
+    return Group(text(heading, "bold"), table(None, columns, rows), text("\n".join(lines)))

@@ -1,0 +1,1 @@
+"""What is kept on disk: result folders, their CONFIGs, and a study's ledger."""

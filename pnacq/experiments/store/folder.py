@@ -1,0 +1,98 @@
+"""The result folder: settings, tables and figures, never over earlier results."""
+
+import csv
+import secrets
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomli_w
+
+from pnacq import __version__
+from pnacq.errors import InputError
+from pnacq.experiments.families.own import is_own, stored_name
+from pnacq.experiments.model.truth import Truth
+from pnacq.experiments.options.base import Options
+from pnacq.experiments.options.config import FORMAT_VERSION
+from pnacq.experiments.options.scenario import is_file
+from pnacq.experiments.results.base import plain
+
+CONFIG_NAME = "config.toml"
+LONG_LIST = 100  # more weights than this are kept in a file
+
+
+def default_folder(command: str) -> Path:
+    return Path("results") / f"{command}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+
+
+def claim_folder(out: Path, settings: Mapping[str, Any]) -> Path:
+    """Take `out` for this run, before its long work, by writing its CONFIG there. Returns the CONFIG."""
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        if any(out.iterdir()):
+            raise InputError(f"{out} is not empty, and results are never overwritten: choose another --out")
+        return write_config(out / CONFIG_NAME, settings)
+    except OSError as error:
+        raise InputError(f"cannot write results to {out}: {error.strerror}") from None
+
+
+def settings_of(options: Options) -> dict[str, Any]:
+    """The options as a CONFIG holds them. Files are named in full, since the CONFIG lies elsewhere."""
+    settings = options.model_dump(exclude={"out"}, exclude_none=True)
+    return {name: value.resolve() if isinstance(value, Path) else value for name, value in settings.items()}
+
+
+def stored_settings(options: Options, truth: Truth) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The options of a search as a CONFIG holds them, and the files of weights that go beside it."""
+    settings, files, scenario = settings_of(options), {}, truth.scenario
+    weights = {
+        "prior": scenario.prior,
+        "true_prior": truth.prior,
+        "cell_alpha": scenario.cell_alpha,
+        "cell_beta": scenario.cell_beta,
+    }
+    for name, values in weights.items():
+        listed = isinstance(settings.get(name), tuple) and scenario.timings > LONG_LIST
+        if values is not None and (listed or is_file(settings.get(name))):
+            settings[name] = f"{name}.csv"
+            files[settings[name]] = values
+    if not isinstance(policy := settings.get("policy"), list) and is_own(policy):
+        settings["policy"] = stored_name(settings["policy"])
+    return settings | {"cells": scenario.timings}, files
+
+
+def open_folder(out: Path | None, options: Options, truth: Truth, **settled: Any) -> list[Path]:
+    """Claim `out` with all that is needed to run the search again. Returns the files written."""
+    if out is None:
+        return []
+    settings, weights = stored_settings(options, truth)
+    files = [claim_folder(out, settings | settled)]
+    for name, values in weights.items():
+        files.append(out / name)
+        files[-1].write_text("".join(f"{value!r}\n" for value in values.tolist()), encoding="utf-8")
+    return files
+
+
+def write_config(path: Path, settings: Mapping[str, Any]) -> Path:
+    stamp = {"format_version": FORMAT_VERSION, "pnacq_version": __version__}
+    with path.open("xb") as file:
+        tomli_w.dump(stamp | plain(settings), file)
+    return path
+
+
+def write_csv(path: Path, rows: Iterable[Mapping[str, Any]]) -> Path:
+    """Rows may differ in their keys. Numbers keep all their digits."""
+    rows = list(rows)
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, columns)
+        writer.writeheader()
+        writer.writerows({name: _inert(value) for name, value in plain(row).items()} for row in rows)
+    return path
+
+
+def _inert(value: Any) -> Any:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value

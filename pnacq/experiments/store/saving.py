@@ -1,0 +1,48 @@
+"""The tables and figures of results that several commands save. matplotlib is imported only to draw."""
+
+from pathlib import Path
+
+from pnacq.experiments.results.base import plain
+from pnacq.experiments.results.grid import Grid
+from pnacq.experiments.results.measurement import Measurement
+from pnacq.experiments.results.sweep import Sweep
+from pnacq.experiments.results.trace import Trace
+from pnacq.experiments.store.folder import write_csv
+
+
+def save_measurement(measured: Measurement, table: Path, title: str | None) -> list[Path]:
+    """Its table, and beside that the chance of lock against time."""
+    return [write_csv(table, [measured.csv_row()]), save_lock_chance(measured, table.parent, title)]
+
+
+def save_lock_chance(measured: Measurement, out: Path, title: str | None) -> Path:
+    from pnacq.experiments.figures.style import save
+    from pnacq.experiments.figures.times import plot_lock_chance
+
+    return save(plot_lock_chance([measured], title=title), out / "lock-time.png")
+
+
+def saved_trace(trace: Trace, out: Path | None) -> Trace:
+    """The same trace, with its files added if there is a folder."""
+    if out:
+        from pnacq.experiments.figures.style import save
+        from pnacq.experiments.figures.trace import plot_trace
+
+        trace.files.append(write_csv(out / "trace.csv", map(plain, trace.dwells)))
+        trace.files.append(save(plot_trace(trace), out / "trace.png"))
+    return trace
+
+
+def save_sweep(result: Sweep | Grid, out: Path) -> None:
+    """Adds to the result's files."""
+    from pnacq.experiments.figures.grid import save_figures
+    from pnacq.experiments.figures.style import save
+    from pnacq.experiments.figures.sweep import plot_sweep
+
+    result.files.append(write_csv(out / "sweep.csv", result.csv_rows()))
+    figures = (
+        save_figures(result, out)
+        if isinstance(result, Grid)
+        else [save(plot_sweep(result), out / "sweep.png")]
+    )
+    result.files.extend(figures)

@@ -1,0 +1,1 @@
+"""The search for each policy's fastest design, and its confirmation."""

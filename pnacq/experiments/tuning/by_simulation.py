@@ -1,0 +1,73 @@
+"""The design of least simulated time. All candidates meet the same true cells and the same seed."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from pnacq.errors import InputError
+from pnacq.experiments.exact import NotCalculable
+from pnacq.experiments.model.design import Design
+from pnacq.experiments.solve import with_passes
+from pnacq.experiments.tuning.goal import SEARCH, Effort, Goal
+from pnacq.experiments.tuning.knobs import Knob, knobs, turned
+from pnacq.experiments.tuning.strictness import calibrated, excess_doubt
+
+SEARCHING = Effort(0.35, 30_000)
+MAX_TURNS = 10
+ENERGY_A_NAT = 3.0  # about what the true cell takes to gain one nat of evidence
+
+
+def fastest_simulated(design: Design, goal: Goal, *, to_lock: bool = False) -> Design:
+    """Least mean time or, with `to_lock`, least time until `p_lock` is reached."""
+    design = calibrated(design, goal)
+    trials = goal.trials(design, SEARCHING)
+
+    def cost(candidate: Design) -> float:
+        try:
+            candidate = candidate if not candidate.calculable else goal.strict_enough(candidate, 0.01)
+            if goal.shortfall(candidate) > goal.shortfall(design):
+                return math.inf
+            if to_lock:
+                return goal.time_to_lock(candidate, trials, SEARCH)[1]
+            # Cut off by a deadline, a slow design would look no worse than a middling one.
+            unhurried = with_passes(candidate.in_scenario(deadline=None), goal.success)
+            tally = goal.tally(unhurried, trials, SEARCH)
+        except (InputError, NotCalculable):
+            return math.inf
+        # The level stays put, so charge each candidate for the evidence that it still owes.
+        owed = math.log(excess_doubt(candidate, goal, tally)) * ENERGY_A_NAT / candidate.truth.efficiency
+        return candidate.tick_s * tally.ticks.total / trials + owed * candidate.scenario.seconds(1.0)
+
+    if not design.calculable and (others := design.family.choices(design, goal.fixed)):
+        design = min((design.but(**choice) for choice in others), key=cost)
+    free = knobs(design, goal.fixed)
+    for _ in range(3 if len(free) > 1 and not design.calculable else 1):
+        moved = 0.0
+        for knob in free:
+            turns = _line_search(design, knob, cost)
+            design, moved = turned(design, knob, turns), max(moved, abs(turns))
+        if moved < 1:
+            break
+    return design
+
+
+def _line_search(design: Design, knob: Knob, cost: Callable[[Design], float]) -> float:
+    """Walk downhill, then fit a parabola through the points around the lowest, which averages their noise."""
+    costs: dict[int, float] = {}
+    known: dict[tuple[object, ...], float] = {}  # rounding and floors make some turns alike
+    lowest = 0
+    for reach in (1, 2):
+        while wanted := [
+            t for t in range(lowest - reach, lowest + reach + 1) if t not in costs and abs(t) <= MAX_TURNS
+        ]:
+            for turns in wanted:
+                candidate = turned(design, knob, turns)
+                key = tuple(candidate.parameters.values())
+                costs[turns] = known[key] = known[key] if key in known else cost(candidate)
+            lowest = min(costs, key=lambda turns: (costs[turns], abs(turns)))
+    near = [turns for turns in costs if abs(turns - lowest) <= 2 and costs[turns] < 1.5 * costs[lowest]]
+    if len({costs[turns] for turns in near}) < max(len(near), 3):
+        return lowest
+    curvature, slope, _ = np.polyfit(near, [costs[turns] for turns in near], 2)
+    return float(np.clip(-slope / (2 * curvature), lowest - 1.5, lowest + 1.5)) if curvature > 0 else lowest
