@@ -44,7 +44,7 @@ def _statistic(design: Design, transmitter: Transmitter) -> FrontEnd:
         d=d,
         sidelobe=d * np.sqrt(power),
         tick_s=design.tick_s,
-        pace_hz=scenario.impairments.pace_hz,
+        pace_hz=scenario.impairments.effect.pace_hz,
         gains=state(complex, MAX_SLICES),
         ended=state(float),
     )
@@ -58,7 +58,7 @@ def _waveform(design: Design, transmitter: Transmitter) -> FrontEnd:
             transmitter, dwells, amplitude, _code(scenario), state(complex, CHUNK), state(float, CHUNK)
         )
     input_rms, noise_rms = math.sqrt(truth.input_power), truth.efficiency**-0.5
-    if bits := scenario.impairments.sample_bits:
+    if bits := scenario.impairments.effect.sample_bits:
         noise_rms *= math.sqrt(losses.quantiser(bits) * losses.quantiser_power(bits)) / input_rms
     return ImpairedWaveform(
         channel=_channel(design, transmitter, coded=True),
@@ -96,7 +96,7 @@ def _channel(design: Design, transmitter: Transmitter, coded: bool) -> Channel:
     motion = Motion(
         timing_offset=math.nan if scenario.timing_offset is None else scenario.timing_offset,
         frequency_hz=math.nan if hertz is None else hertz,
-        **scenario.impairments.motion,
+        **scenario.impairments.effect.motion,
     )
     grid = cell_grid(design, float(scenario.period_chips) if coded else math.inf)
     delays, decibels = np.array(scenario.impairments.paths).T.copy()

@@ -61,13 +61,16 @@ def workload(design: Design, level: str) -> Workload:
     samples, cost = air * scenario.sample_rate, IMPAIRED_COST if scenario.impaired else 1
     correlations, sample_s = dwells * bank * design.stages[0].looks * cost, 0.0
     if level == "waveform":
-        others = sum(one.sources for one in scenario.impairments.each)
+        others = scenario.impairments.effect.spread_sources
         sample_s = samples * (SAMPLE_S * (cost + INTERFERER_COST * others) + DESPREAD_S * bank)
     elif scenario.impaired:
         # Near the signal, a channel that changes is followed through each look in slices.
         near = min(2 * scenario.cells_per_chip / scenario.timings, 1)
         correlations *= (
-            1 + near * further_slices(scenario.impairments.pace_hz, design.stages[0].seconds) * SLICE_COST
+            1
+            + near
+            * further_slices(scenario.impairments.effect.pace_hz, design.stages[0].seconds)
+            * SLICE_COST
         )
     elif scenario.code_name:
         sample_s = min(samples, 2 * dwells * len(scenario.code)) * COMPARE_S * bank

@@ -8,7 +8,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -42,136 +43,86 @@ class Interferer(NamedTuple):
     spread_hz: float  # each search draws its frequency within this of the centre
 
 
+class Effect(NamedTuple):
+    """What one impairment does. The defaults do nothing."""
+
+    pace_hz: float = 0.0  # how fast it changes the signal: the statistic level slices a look by this
+    coherence_s: float = math.inf  # the coherent time at which it costs about 1 dB
+    random_strength: bool = False  # a calculation then knows only its mean effect
+    motion: Mapping[str, float] = MappingProxyType({})  # its fields of the simulated channel's `Motion`
+    echoes: Pairs = ()  # the delay in chips and the power in dB of each path that it adds
+    added_power: float = 0.0  # of its interferers, over the signal's
+    spread_sources: int = 0  # those of them that the waveform level takes time to make
+    sample_bits: int = 0  # to which it quantises the samples
+
+
 @dataclass(frozen=True)
 class Impairment:
-    """The answers of one that does nothing. Its first field turns it on, and the others need that one."""
-
-    loss_name: ClassVar[str] = ""  # under which `look_share` is listed
-    random_strength: ClassVar[bool] = False  # the calculation then knows only its mean effect
+    """Its first field turns it on, and the others need that one."""
 
     @property
-    def active(self) -> bool:
-        switch = fields(self)[0]
-        return bool(getattr(self, switch.name) != switch.default)
+    def effect(self) -> Effect:
+        raise NotImplementedError
 
     def check(self, scenario: "Scenario") -> None:
         """Refuse values that this scenario does not allow."""
 
-    def look_share(self, seconds: float) -> float:
-        """The mean share of d^2 that a coherent sum of this length keeps."""
-        return 1.0
-
-    @property
-    def pace_hz(self) -> float:
-        """How fast it changes the signal. The statistic level cuts a look into slices by this."""
-        return 0.0
-
-    @property
-    def coherence_s(self) -> float:
-        """The coherent time at which it costs about 1 dB."""
-        return math.inf
-
-    @property
-    def motion(self) -> dict[str, float]:
-        """Its fields of the simulated channel's `Motion`."""
+    def look_shares(self, seconds: float) -> dict[str, float]:
+        """The mean share of d^2 that a coherent sum of this length keeps, under the name of the loss."""
         return {}
-
-    @property
-    def echoes(self) -> Pairs:
-        """The delay in chips and the power in dB of each path that it adds."""
-        return ()
 
     def interferers(self, scenario: "Scenario") -> list[Interferer]:
         return []
 
-    @property
-    def sources(self) -> int:
-        """How many spread interferers it adds. Each takes the waveform level time to make."""
-        return 0
-
-    @property
-    def added_power(self) -> float:
-        """Of its interferers, over the signal's."""
-        return 0.0
-
     def added_density(self, scenario: "Scenario") -> float:
         """Their noise density once despread, over the signal's power, in 1/Hz."""
         return 0.0
-
-    @property
-    def sample_bits(self) -> int:
-        """To which it quantises the samples; 0 if it does not."""
-        return 0
 
 
 @dataclass(frozen=True)
 class CodeDrift(Impairment):
     code_drift: float = setting(0.0, "Chips a second by which the timing moves.")
 
-    loss_name = "code drift"
-
     def check(self, scenario: "Scenario") -> None:
         if abs(self.code_drift) > scenario.chip_rate / 10:
             raise InputError("code-drift is at most a tenth of the chip rate")
 
-    def look_share(self, seconds: float) -> float:
-        return losses.code_drift(self.code_drift, seconds)
+    def look_shares(self, seconds: float) -> dict[str, float]:
+        return {"code drift": losses.code_drift(self.code_drift, seconds)}
 
     @property
-    def pace_hz(self) -> float:
-        return abs(self.code_drift)
-
-    @property
-    def motion(self) -> dict[str, float]:
-        return {"drift": self.code_drift}
+    def effect(self) -> Effect:
+        return Effect(pace_hz=abs(self.code_drift), motion={"drift": self.code_drift})
 
 
 @dataclass(frozen=True)
 class PhaseNoise(Impairment):
     linewidth: float = setting(0.0, "Phase noise, as the carrier's width in Hz.", ge=0, le=MAX_RATE_HZ)
 
-    loss_name, random_strength = "phase noise", True
-
-    def look_share(self, seconds: float) -> float:
-        return losses.phase_noise(self.linewidth, seconds)
+    def look_shares(self, seconds: float) -> dict[str, float]:
+        return {"phase noise": losses.phase_noise(self.linewidth, seconds)}
 
     @property
-    def pace_hz(self) -> float:
-        return math.pi * self.linewidth
-
-    @property
-    def coherence_s(self) -> float:
-        return 1 / (4 * self.linewidth)
-
-    @property
-    def motion(self) -> dict[str, float]:
-        return {"linewidth_hz": self.linewidth}
+    def effect(self) -> Effect:
+        width = self.linewidth
+        return Effect(math.pi * width, 1 / (4 * width), random_strength=True, motion={"linewidth_hz": width})
 
 
 @dataclass(frozen=True)
 class DataBits(Impairment):
     bit_rate: float = setting(0.0, "Data bits a second.", ge=0, le=MAX_RATE_HZ)
 
-    loss_name, random_strength = "data bits", True
-
     def check(self, scenario: "Scenario") -> None:
         if self.bit_rate < LEAST_RATE_HZ:
             raise InputError(f"bit-rate = {self.bit_rate:g}: should be 0, or at least {LEAST_RATE_HZ:g}")
 
-    def look_share(self, seconds: float) -> float:
-        return losses.random_steps(self.bit_rate, seconds)
+    def look_shares(self, seconds: float) -> dict[str, float]:
+        return {"data bits": losses.random_steps(self.bit_rate, seconds)}
 
     @property
-    def pace_hz(self) -> float:
-        return self.bit_rate
-
-    @property
-    def coherence_s(self) -> float:
-        return 1 / (2 * self.bit_rate)
-
-    @property
-    def motion(self) -> dict[str, float]:
-        return {"bit_rate": self.bit_rate}
+    def effect(self) -> Effect:
+        rate = self.bit_rate
+        return Effect(rate, 1 / (2 * rate), random_strength=True, motion={"bit_rate": rate})
 
 
 @dataclass(frozen=True)
@@ -180,29 +131,18 @@ class Fading(Impairment):
         None, "Rayleigh fading that holds for this many seconds.", ge=1e-9, le=MAX_WAIT_S
     )
 
-    loss_name, random_strength = "fading", True
-
-    def look_share(self, seconds: float) -> float:
-        return losses.random_steps(self.pace_hz, seconds)
+    def look_shares(self, seconds: float) -> dict[str, float]:
+        return {"fading": losses.random_steps(self.effect.pace_hz, seconds)}
 
     @property
-    def pace_hz(self) -> float:
-        return 1 / (self.fading or math.inf)
-
-    @property
-    def coherence_s(self) -> float:
-        return 1 / (2 * self.pace_hz)
-
-    @property
-    def motion(self) -> dict[str, float]:
-        return {"fade_rate": self.pace_hz}
+    def effect(self) -> Effect:
+        rate = 1 / (self.fading or math.inf)
+        return Effect(rate, 1 / (2 * rate), random_strength=True, motion={"fade_rate": rate})
 
 
 @dataclass(frozen=True)
 class Multipath(Impairment):
     echo: Pairs = setting((), "CHIPS:DB, a second path's delay and power. May be repeated.", max_length=16)
-
-    random_strength = True
 
     def check(self, scenario: "Scenario") -> None:
         if not all(0 < delay <= 1e4 and -100 <= power <= 40 for delay, power in self.echo):
@@ -211,8 +151,8 @@ class Multipath(Impairment):
             )
 
     @property
-    def echoes(self) -> Pairs:
-        return self.echo
+    def effect(self) -> Effect:
+        return Effect(random_strength=True, echoes=self.echo)
 
 
 @dataclass(frozen=True)
@@ -229,13 +169,13 @@ class Jammer(Impairment):
     def interferers(self, scenario: "Scenario") -> list[Interferer]:
         return [Interferer(np.ones_like(scenario.code), self.jammer_db or 0.0, self._hertz(scenario), 0.0)]
 
-    @property
-    def added_power(self) -> float:
-        return _power(self.jammer_db or 0.0)
-
     def added_density(self, scenario: "Scenario") -> float:
         rates = scenario.chip_rate, scenario.samples_per_chip
-        return losses.tone_density(self.added_power, self._hertz(scenario), *rates)
+        return losses.tone_density(self.effect.added_power, self._hertz(scenario), *rates)
+
+    @property
+    def effect(self) -> Effect:
+        return Effect(added_power=_power(self.jammer_db or 0.0))
 
 
 @dataclass(frozen=True)
@@ -258,16 +198,12 @@ class OtherUsers(Impairment):
         codes = (np.repeat(code_from_name(name), scenario.samples_per_chip) for name in self._names(scenario))
         return [Interferer(code, self.users_db, 0.0, spread) for code in codes]
 
-    @property
-    def sources(self) -> int:
-        return self.users
-
-    @property
-    def added_power(self) -> float:
-        return self.users * _power(self.users_db)
-
     def added_density(self, scenario: "Scenario") -> float:
-        return losses.user_density(self.added_power, scenario.chip_rate, scenario.samples_per_chip)
+        return losses.user_density(self.effect.added_power, scenario.chip_rate, scenario.samples_per_chip)
+
+    @property
+    def effect(self) -> Effect:
+        return Effect(added_power=self.users * _power(self.users_db), spread_sources=self.users)
 
 
 @dataclass(frozen=True)
@@ -275,8 +211,8 @@ class Quantiser(Impairment):
     bits: int | None = setting(None, "Quantise the samples to 1 or 2 bits.", ge=1, le=2)
 
     @property
-    def sample_bits(self) -> int:
-        return self.bits or 0
+    def effect(self) -> Effect:
+        return Effect(sample_bits=self.bits or 0)
 
 
 # In the order of `--help`, of the losses and of a grid's axes. Stored studies rely on it: add at the end.
@@ -290,42 +226,36 @@ class Impairments:
     each: tuple[Impairment, ...] = ()
 
     def look_shares(self, seconds: float) -> dict[str, float]:
-        return {one.loss_name: one.look_share(seconds) for one in self.each if one.loss_name}
-
-    @property
-    def pace_hz(self) -> float:
-        return max((one.pace_hz for one in self.each), default=0.0)
-
-    @property
-    def coherence_s(self) -> float:
-        return min((one.coherence_s for one in self.each), default=math.inf)
-
-    @property
-    def random_strength(self) -> bool:
-        return any(one.random_strength for one in self.each)
+        return {name: share for one in self.each for name, share in one.look_shares(seconds).items()}
 
     @cached_property
-    def motion(self) -> dict[str, float]:
-        return {name: value for one in self.each for name, value in one.motion.items()}
+    def effect(self) -> Effect:
+        effects = [Effect(), *(one.effect for one in self.each)]
+        return Effect(
+            pace_hz=max(each.pace_hz for each in effects),
+            coherence_s=min(each.coherence_s for each in effects),
+            random_strength=any(each.random_strength for each in effects),
+            motion={name: value for each in effects for name, value in each.motion.items()},
+            echoes=tuple(echo for each in effects for echo in each.echoes),
+            added_power=sum(each.added_power for each in effects),
+            spread_sources=sum(each.spread_sources for each in effects),
+            sample_bits=max(each.sample_bits for each in effects),
+        )
 
     @property
     def drift(self) -> float:
         """Chips a second."""
-        return self.motion.get("drift", 0.0)
+        return self.effect.motion.get("drift", 0.0)
 
     @property
     def fade_s(self) -> float:
         """For how long a random gain holds; 0 if there is none."""
-        return 1 / self.motion.get("fade_rate", math.inf)
+        return 1 / self.effect.motion.get("fade_rate", math.inf)
 
     @property
     def paths(self) -> Pairs:
         """The delay in chips and the power in dB of each, the direct one first."""
-        return (0.0, 0.0), *(echo for one in self.each for echo in one.echoes)
-
-    @property
-    def sample_bits(self) -> int:
-        return max((one.sample_bits for one in self.each), default=0)
+        return (0.0, 0.0), *self.effect.echoes
 
 
 def impairments_of(values: Mapping[str, Any]) -> Impairments:
@@ -333,8 +263,9 @@ def impairments_of(values: Mapping[str, Any]) -> Impairments:
     settings: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value for name, value in values.items()
     }
-    every = (
-        kind(**{each.name: settings[each.name] for each in fields(kind) if each.name in settings})
-        for kind in IMPAIRMENTS
-    )
-    return Impairments(tuple(one for one in every if one.active))
+    active = []
+    for kind in IMPAIRMENTS:
+        switch = fields(kind)[0]
+        if settings.get(switch.name, switch.default) != switch.default:
+            active.append(kind(**{each.name: settings[each.name] for each in fields(kind)}))
+    return Impairments(tuple(active))

@@ -133,7 +133,7 @@ class Scenario:
             tuned = max(self.seconds(WIDEST_USEFUL_D), BIN_SPACING / 2 / self.doppler)
         else:
             tuned = 1 / (4 * abs(self.frequency_offset)) if self.frequency_offset else math.inf
-        return min(tuned, self.impairments.coherence_s)
+        return min(tuned, self.impairments.effect.coherence_s)
 
     @property
     def sample_rate(self) -> float:

@@ -79,12 +79,12 @@ class Truth:
     @cached_property
     def input_power(self) -> float:
         """Of all that is in a sample, over the noise's."""
-        others = sum(one.added_power for one in self.scenario.impairments.each)
+        others = self.scenario.impairments.effect.added_power
         return 1 + (1 + others) * self.cn0_hz / self.scenario.sample_rate
 
     @cached_property
     def efficiency(self) -> float:
         """The share of d^2 that interference and quantisation leave."""
-        bits = self.scenario.impairments.sample_bits
+        bits = self.scenario.impairments.effect.sample_bits
         distortion = self.input_power * (1 / losses.quantiser(bits) - 1) if bits else 0
         return 1 / (self.noise_rise + distortion)

@@ -18,6 +18,7 @@ from pnacq.experiments.options.design import (
     seed_option,
 )
 from pnacq.experiments.options.impairments import ImpairmentOptions
+from pnacq.experiments.options.sweep import STUDY_OPTIONS
 
 MODEL = (
     "delay",
@@ -97,7 +98,10 @@ class LoopbackOptions(CardOptions, ThresholdOptions, OutputOptions):
                     f"{flag(name)} is for the simulator, not a sound card: `pnacq loopback --simulate` has "
                     "--drift, --response and --interference"
                 )
-        return super().check({name: value for name, value in values.items() if name not in SIMULATOR_ONLY})
+        for name in filter(values.get, STUDY_OPTIONS):
+            raise InputError(f"{flag(name)} is for simulations, not a sound card")
+        unused = {*SIMULATOR_ONLY, *STUDY_OPTIONS}
+        return super().check({name: value for name, value in values.items() if name not in unused})
 
     @classmethod
     def merge(

@@ -45,7 +45,7 @@ def tuned(truth: Truth, family: Family, goal: Goal, *, calculated_only: bool = F
         if calculated_only:
             return with_passes(goal.strict_enough(small.facing(truth)), goal.success)
     # The calculation treats a bank, and a signal whose strength is random, only roughly.
-    if not small.calculable or small.correlators > 1 or scenario.impairments.random_strength:
+    if not small.calculable or small.correlators > 1 or scenario.impairments.effect.random_strength:
         small = fastest_simulated(small, shrunk)
     best = _finished(small, design, goal)
     if goal.p_lock and (deadline := scenario.deadline):
