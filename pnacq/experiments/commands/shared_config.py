@@ -22,6 +22,8 @@ SIMULATOR_KEYS = SweepOptions.model_fields.keys() | TuneOptions.model_fields.key
 CARD_KEYS = (CardOptions.model_fields.keys() - ScenarioOptions.model_fields.keys()) | (
     LoopbackOptions.model_fields.keys() - SIMULATOR_KEYS
 )
+HAS_PROCESS = object()  # among the options given, it says that the command has taken a process
+ONLY_UNDER_SIMPY = "a process runs in a simulation under SimPy: leave out engine and level='audio'"
 
 
 def load(model: type[Model], config: Config, given: Mapping[str, Any]) -> Model:
@@ -32,7 +34,13 @@ def load(model: type[Model], config: Config, given: Mapping[str, Any]) -> Model:
 def merge(model: type[Options], config: Config, given: Mapping[str, Any]) -> dict[str, Any]:
     """As `model.merge`. A CONFIG that was saved from a sound card is taken without the card."""
     values = model.merge(config, given, SIMULATOR_KEYS - model.model_fields.keys())
-    if isinstance(saved := values.pop("process", None), str):
+    if given.get("process") is HAS_PROCESS:
+        del values["process"]
+        if _is_audio(given) or (issubclass(model, CardOptions) and _is_audio(values)):
+            raise InputError(ONLY_UNDER_SIMPY)
+    elif given.get("process") is not None:
+        raise InputError("only simulate and trace take a process")
+    elif saved := values.get("process"):
         raise InputError(f"{config} is of a run with a process: in Python, give process={saved} again")
     if config is None:
         return values
@@ -67,9 +75,9 @@ def with_process(given: Mapping[str, Any], process: object) -> Mapping[str, Any]
         return given
     if not callable(process):
         raise InputError("process should be a generator function, which is given each trial")
-    if given.get("engine") not in (None, "simpy") or _is_audio(given):
-        raise InputError("a process runs in a simulation under SimPy: leave out engine and level='audio'")
-    return {**given, "engine": "simpy", "process": True}
+    if given.get("engine") not in (None, "simpy"):
+        raise InputError(ONLY_UNDER_SIMPY)
+    return {**given, "engine": "simpy", "process": HAS_PROCESS}
 
 
 def _is_audio(values: Mapping[str, Any]) -> bool:
