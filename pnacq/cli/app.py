@@ -51,6 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(words: list[str], *, leave_at_once: bool) -> int:
+    """Parse and run one command. Returns its exit status."""
     try:
         _app(words[0] if words else "")(words, console=_Console(), print_error=False, exit_on_error=False)
     except (InputError, CycloptsError) as error:
@@ -83,6 +84,7 @@ def _app(chosen: str) -> App:
 
 
 def _handler(name: str) -> Callable[..., None]:
+    """The function that cyclopts calls for a command, with a parameter for each of its options."""
     from pnacq.cli.signature import signature
     from pnacq.experiments.store.folder import default_folder
 
@@ -110,6 +112,7 @@ def _handler(name: str) -> Callable[..., None]:
 
 
 def _fail(cause: object, status: int) -> int:
+    """Print the cause as one line, and return `status`."""
     line = " ".join("".join(c if c.isprintable() else " " for c in str(cause)).split())
     with suppress(OSError):  # the terminal may be gone
         print(f"pnacq: {line}", file=sys.stderr, flush=True)

@@ -64,6 +64,7 @@ def _lines(path: Path) -> Column:
 
 
 def _weights(lines: Column, *, may_have_total: bool) -> Floats:
+    """The weights in these rows, in order of cell and not yet normalised."""
     start = _first_data_row(lines)
     end = len(lines.texts) - bool(len(lines.texts) > start + 1 and _TOTAL.match(lines.texts[-1]))
     data = Column(lines.texts[start:end], lines.rows[start:end])
@@ -88,6 +89,7 @@ def _weights(lines: Column, *, may_have_total: bool) -> Floats:
 
 
 def _may_end_in_total(values: Floats) -> bool:
+    """Whether the last value looks like the sum of those above it."""
     above, last = values[:-1].sum(), values[-1]
     if last in (1, 100):
         return values.size > 2 and bool(abs(above / last - 1) < 0.05)  # the shares above may be rounded
@@ -166,6 +168,7 @@ def _fields(line: str, delimiter: str) -> list[str]:
 
 
 def _columns(data: Column, delimiter: str) -> list[list[str]]:
+    """The texts of each column. Short rows are filled with empty ones."""
     widths = {line.count(delimiter) + 1 for line in data.texts}
     if max(widths) > MAX_COLUMNS and delimiter != " ":
         raise InputError(f"a row has over {MAX_COLUMNS} columns: a prior has one weight a row")

@@ -19,6 +19,8 @@ class RowError(InputError):
 
 
 class Column(NamedTuple):
+    """Texts of a file, each with the row that an error in it should name."""
+
     texts: list[str]
     rows: list[int]  # as an editor numbers them
 

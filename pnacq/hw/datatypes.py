@@ -43,7 +43,8 @@ class Datatype(NamedTuple):
 
 
 def datatype(name: str) -> Datatype:
-    """
+    """By its SigMF name, in any letter case.
+
     >>> datatype("CI16_LE").size
     4
     """

@@ -46,6 +46,7 @@ class Layout:
 
 
 def raw_layout(path: Path, kind: Datatype) -> Layout:
+    """Of a file that holds one channel's samples and nothing else."""
     return Layout(path, kind, path.stat().st_size // kind.size)
 
 
@@ -69,6 +70,7 @@ class _Capture(_Core):
     frequency: float | None = None
 
     def continues(self, last: "_Capture") -> bool:
+        """Whether it follows `last` at the same frequency, with no samples lost."""
         retuned = None not in (self.frequency, last.frequency) and self.frequency != last.frequency
         lost_before = 0 if last.global_index is None else last.global_index - last.sample_start
         return not retuned and self.global_index in (None, self.sample_start + lost_before)
@@ -123,6 +125,7 @@ def _parse(path: Path, text: bytes) -> _Metadata:
 
 
 def _layout(meta: _Metadata, path: Path, first_byte: int, byte_count: int) -> Layout:
+    """Of the samples that lie in these bytes of `path`."""
     about, captures = meta.about, meta.captures or [_Capture.model_validate({})]
     kind = datatype(about.datatype)
     # One file of a split recording may count its captures from the start of the whole.
@@ -137,4 +140,13 @@ def _layout(meta: _Metadata, path: Path, first_byte: int, byte_count: int) -> La
         min(stop, (end - skip) // size) for stop, skip in zip((*starts[1:], end), skipped, strict=True)
     )
     breaks = tuple(now.sample_start - origin for last, now in pairwise(captures) if not now.continues(last))
-    return Layout(path, kind, max(frames, 0), about.sample_rate, about.num_channels, starts, skipped, breaks)
+    return Layout(
+        path=path,
+        datatype=kind,
+        frames=max(frames, 0),
+        rate_hz=about.sample_rate,
+        channels=about.num_channels,
+        starts=starts,
+        skipped=skipped,
+        breaks=breaks,
+    )

@@ -134,7 +134,14 @@ def _open_layout(path: Path, layout: Layout, sample_rate: float | None) -> Recor
     if rate is None:
         raise InputError(f"{path} does not state its sample rate: give --sample-rate")
     return Recording(
-        path, kind.name, rate, layout.frames, layout.channels, kind.is_complex, layout.read, layout.breaks
+        path=path,
+        format=kind.name,
+        rate_hz=rate,
+        samples=layout.frames,
+        channels=layout.channels,
+        is_complex=kind.is_complex,
+        frames=layout.read,
+        breaks=layout.breaks,
     )
 
 
@@ -145,9 +152,14 @@ def _open_sound(path: Path, iq: bool) -> Recording:
     if iq and about.channels % 2:
         raise InputError(f"--iq needs two channels, and {path} has {about.channels}")
     names = {subtype: "rc"[iq] + number for number, subtype in SUBTYPES.items()}
-    kind, frames = names.get(about.subtype, about.subtype), partial(_sound_frames, path, iq)
     return Recording(
-        path, kind, float(about.samplerate), about.frames, about.channels // (1 + iq), iq, frames
+        path=path,
+        format=names.get(about.subtype, about.subtype),
+        rate_hz=float(about.samplerate),
+        samples=about.frames,
+        channels=about.channels // (1 + iq),
+        is_complex=iq,
+        frames=partial(_sound_frames, path, iq),
     )
 
 
@@ -160,6 +172,7 @@ def _sound_frames(path: Path, iq: bool, start: int, count: int) -> NDArray[Any]:
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
+    """Turn a failure to read into an InputError."""
     try:
         yield
     except OSError as error:

@@ -9,7 +9,7 @@ import pytest
 import pnacq
 from pnacq.experiments.engine import step
 from pnacq.experiments.engine.clock import simpy_trial
-from pnacq.experiments.engine.trials import Block, Job, block_records
+from pnacq.experiments.engine.trials.job import Block, Job, block_records
 from pnacq.experiments.families import POLICIES
 from pnacq.experiments.families.serial import SerialFamily
 from pnacq.experiments.options.design import DesignOptions

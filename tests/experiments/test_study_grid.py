@@ -14,7 +14,8 @@ import pnacq
 from pnacq import InputError
 from pnacq.experiments.engine import step
 from pnacq.experiments.engine.tally import Tally, tally_of
-from pnacq.experiments.engine.trials import BlockSizes, Job, Series, block_records, run
+from pnacq.experiments.engine.trials import Job, Series, run
+from pnacq.experiments.engine.trials.job import BlockSizes, block_records
 from pnacq.experiments.figures.grid import plot_grid
 from pnacq.experiments.options.grid import axes_of
 

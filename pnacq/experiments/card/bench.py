@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,7 @@ from pnacq.experiments.engine.live import live_trials
 from pnacq.experiments.engine.tally import Tally, tally_of
 from pnacq.experiments.model.design import Design
 from pnacq.experiments.options.card import CardOptions
+from pnacq.experiments.results.prediction import Prediction, prediction_or_none
 from pnacq.experiments.results.progress import progress
 from pnacq.experiments.store.folder import open_folder
 from pnacq.hw.audio.front_end import AudioFrontEnd, Scores
@@ -45,6 +46,10 @@ class Run:
     discarded: int = 0
     last: Floats | None = None  # The latest trial's record.
 
+    @cached_property
+    def exact(self) -> Prediction | None:
+        return prediction_or_none(self.design)
+
 
 # Given the run and the next true cell, returns what is to watch that trial.
 Watcher = Callable[[Run, int], Watch]
@@ -52,7 +57,7 @@ Watcher = Callable[[Run, int], Watch]
 
 @dataclass(frozen=True)
 class Bench:
-    """`log` takes a row of `trials.csv`."""
+    """A calibrated receiver, and the files written so far. `log` takes a row of `trials.csv`."""
 
     plan: CardPlan
     receiver: Receiver
@@ -93,6 +98,7 @@ class Bench:
                 return
 
     def _add(self, run: Run, record: Floats, front: AudioFrontEnd) -> None:
+        """Count a finished trial in its run, and log it."""
         design, verdict = run.design, int(record[step.VERDICT])
         echo = verdict >= 0 and front.is_echo(verdict)
         outcome = ENDINGS.get(verdict) or ("right" if record[step.RIGHT] else "echo" if echo else "false")
@@ -132,6 +138,7 @@ def open_tape(plan: CardPlan, command: CardOptions) -> Iterator[tuple[Tape, list
 
 @contextmanager
 def open_bench(plan: CardPlan, command: CardOptions) -> Iterator[Bench]:
+    """As `open_tape`, then calibrated, and with the log of trials open."""
     options = plan.options
     with open_tape(plan, command) as (tape, files), ExitStack() as stack:
         with progress("Calibrating", None):

@@ -65,10 +65,10 @@ def with_recorded(given: Mapping[str, Any]) -> dict[str, Any]:
     card = RecordedCard(Path(given["replay"]))
     card.close(at_once=True)
     try:
-        stored = {name: value for name, value in json.loads(card.notes).items() if value is not None}
+        notes = json.loads(card.notes).items()
     except (ValueError, AttributeError):
         raise InputError(f"{card.name} has lost the settings that --record put in it") from None
-    stored = {name: value for name, value in stored.items() if name in KEPT}
+    stored = {name: value for name, value in notes if name in KEPT and value is not None}
     files = {name for name, value in stored.items() if value == FILE or _names_a_file(name, value)}
     for name in sorted(files - given.keys()):
         raise InputError(f"{card.name} was made with a {flag(name)} of your own: give it again")
@@ -90,12 +90,14 @@ def with_recorded(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _names_a_file(name: str, value: Any) -> bool:
+    """Whether this option's value is a file, or a class or list that a recording cannot hold."""
     if name == "policy":
         return is_own(value)
     return name.endswith("prior") and (is_file(value) or isinstance(value, tuple))
 
 
 def _model(options: LoopbackOptions) -> Model:
+    """The room and card that `--simulate` and its options describe."""
     usual = Model()
     rate = options.sample_rate or usual.sample_rate_hz
     interference = None

@@ -9,12 +9,15 @@ from pnacq.experiments.card.result import AudioMeasurement
 from pnacq.experiments.engine.intervals import binomial_interval
 from pnacq.experiments.results.base import shown
 from pnacq.experiments.results.measurement import departures
+from pnacq.experiments.results.sweep import FALSE_NOTE_CHANCE
 from pnacq.hw.audio.front_end import ECHO
 from pnacq.hw.audio.receiver import Receiver
 
-FALSE_NOTE_CHANCE = 1e-3  # For a whole run.
 UNSTEADY = 1.6  # Steady noise stays under this many times its mean in every hop: 13 standard deviations.
-OFF_DB = 0.5
+# From where a cause is worth naming. These are judgements, and decide only which notes are printed.
+OFF_DB, TOO_QUIET_DB = 0.5, 3  # The noise's distance from its calibrated level.
+LATE_SHARE = 0.05  # Of the paths' power, in echoes that come over a period late.
+MANY_DISCARDED = 0.02  # Of the trials.
 
 
 def diagnose(
@@ -43,6 +46,7 @@ def diagnose(
 
 
 def _misfits(measured: AudioMeasurement, chance: float) -> list[str]:
+    """In words, what lies further from theory than `chance` allows."""
     exact, scores, found = measured.exact, measured.scores, []
     rates = [
         ("alpha", scores.false_alarms, scores.wrong_tests, measured.exact_alpha),
@@ -63,6 +67,7 @@ def _misfits(measured: AudioMeasurement, chance: float) -> list[str]:
 
 
 def _causes(receiver: Receiver, measured: list[AudioMeasurement]) -> list[str]:
+    """In words, what the link did that the theory does not allow for."""
     found, levels, tape, causes = receiver.first_calibration, receiver.levels, receiver.tape, []
     if tape.clipped:
         causes.append(
@@ -74,7 +79,7 @@ def _causes(receiver: Receiver, measured: list[AudioMeasurement]) -> list[str]:
     gains = np.abs(found.cells[others] / found.cells[0])
     if echoes := np.count_nonzero(gains >= ECHO):
         late = found.paths.gains[found.paths.early + len(found.cells) :]
-        wraps = np.sum(np.abs(late) ** 2) > 0.05 * found.paths.power
+        wraps = np.sum(np.abs(late) ** 2) > LATE_SHARE * found.paths.power
         causes.append(
             f"echoes. {echoes} other timings in reach hold the code, the strongest at "
             f"{20 * math.log10(gains.max()):z.1f} dB, and the theory has it in one cell alone. "
@@ -88,12 +93,14 @@ def _causes(receiver: Receiver, measured: list[AudioMeasurement]) -> list[str]:
     elif levels.chips and abs(off := 10 * math.log10(max(levels.noise, 1e-12) / 2)) > OFF_DB:
         causes.append(
             f"the noise was {abs(off):.1f} dB {'over' if off > 0 else 'under'} what the threshold assumes. "
-            + ("Keep the room and the input's gain as they were in calibration." if off > -3 else _TOO_QUIET)
+            + (
+                "Keep the room and the input's gain as they were in calibration."
+                if off > -TOO_QUIET_DB
+                else _TOO_QUIET
+            )
         )
-    discarded, trials = (
-        sum(getattr(each, name) for each in measured) for name in ("discarded_trials", "trials")
-    )
-    if discarded > 0.02 * trials:
+    discarded = sum(each.discarded_trials for each in measured)
+    if discarded > MANY_DISCARDED * sum(each.trials for each in measured):
         causes.append(f"discarded trials ({discarded}). Long ones are hit most, so the mean time is low.")
     return causes
 
@@ -102,6 +109,7 @@ _TOO_QUIET = "The link is too clean for its code: leave out --no-noise, or lower
 
 
 def _last_cause(measured: AudioMeasurement) -> str:
+    """What to say of a misfit when the link shows no cause."""
     if measured.exact and measured.exact.approximation:
         return f"the calculation only approximates {measured.exact.approximation}."
     return "none shows on the link. Chance does this in one run of a thousand: try another --seed."

@@ -12,7 +12,7 @@ from pnacq.errors import InputError, RunError
 from pnacq.experiments.card.bench import Bench, Run, Watcher, open_bench
 from pnacq.experiments.card.cards import DESIGN
 from pnacq.experiments.card.diagnosis import diagnose
-from pnacq.experiments.card.link import CardPlan, asked_designs, mean_seconds, plan_link, refuse_if_too_long
+from pnacq.experiments.card.link import asked_designs, mean_seconds, plan_link, refuse_if_too_long
 from pnacq.experiments.card.result import Loopback, audio_measurement, calibrated
 from pnacq.experiments.card.view import Moment, watching
 from pnacq.experiments.engine.clock import Watch
@@ -33,6 +33,8 @@ from pnacq.hw.audio.tape import RecordingEnded
 
 DEFAULT_TRIALS, DEFAULT_S = 200, 45.0
 DEMO_S = 5.0
+# A search's time goes as 1 / (C/N0), so the demo's C/N0 is scaled from the time at the first of these.
+PILOT_CN0_DBHZ, HIGHEST_DEMO_CN0_DBHZ = 20.0, 35
 # The demo's code lies this far along the search, so that it lasts. On average it lies half way.
 DEMO_PLACES = 0.75, 0.95
 
@@ -46,7 +48,7 @@ class Stopped(RunError):
 
 
 def run_loopback(options: LoopbackOptions, sweep: SweepOptions | None = None) -> Loopback:
-    """`sweep` has that command's options, if it is the caller."""
+    """Calibrate, run each design's trials, and report. `sweep` has that command's options, if it calls."""
     plan = plan_link(_for_demo(options) if options.demo and not options.replay else options)
     options = plan.options
 
@@ -67,9 +69,8 @@ def run_loopback(options: LoopbackOptions, sweep: SweepOptions | None = None) ->
             with watching(window, count, keep=options.demo) as watcher:
                 for run in runs:
                     if options.demo:
-                        bench.trials(
-                            run, count, tracer.beside(watcher), cell=_demo_cell(run.design, options.seed)
-                        )
+                        cell = _demo_cell(run.design, options.seed)
+                        bench.trials(run, count, tracer.beside(watcher), cell=cell)
                     else:
                         bench.trials(run, count, watcher, seconds)
     except (RunError, KeyboardInterrupt) as stop:
@@ -91,6 +92,7 @@ def run_loopback(options: LoopbackOptions, sweep: SweepOptions | None = None) ->
 
 
 def sweep_on_card(options: SweepOptions) -> Sweep:
+    """`sweep --level audio`."""
     if options.trials == 0:
         raise InputError("--level audio needs some trials")
     result = run_loopback(_as_loopback(options), options).sweep
@@ -99,6 +101,7 @@ def sweep_on_card(options: SweepOptions) -> Sweep:
 
 
 def trace_on_card(options: TraceOptions) -> Trace:
+    """`trace --level audio`."""
     plan, tracer = plan_link(_as_loopback(options)), _Tracer()
 
     def design_for(truth: Truth) -> Design:
@@ -119,6 +122,8 @@ class _Tracer:
     recorder: DwellLog
 
     def beside(self, watcher: Watcher | None) -> Watcher:
+        """A watcher that logs each trial's dwells, and then lets `watcher` see them."""
+
         def both(run: Run, true_cell: int) -> Watch:
             self.recorder, other = DwellLog(run.design), watcher(run, true_cell) if watcher else None
 
@@ -138,6 +143,7 @@ class _Tracer:
 
 
 def _as_loopback(options: CardOptions) -> LoopbackOptions:
+    """The options given to `sweep` or `trace`, checked as those of `loopback`."""
     given = {name: getattr(options, name) for name in options.model_fields_set}
     if given.get("engine") == "compiled":
         raise InputError("a sound card runs under SimPy only: leave out --engine")
@@ -154,19 +160,22 @@ def _for_demo(options: LoopbackOptions) -> LoopbackOptions:
     if (d := family_of(options.policy).demo_d) and not designed:
         changes["d"] = [d]
     if options.cn0 is None:
-        trial = plan_link(options.model_copy(update=changes | {"cn0": 20.0}))
+        trial = plan_link(options.model_copy(update=changes | {"cn0": PILOT_CN0_DBHZ}))
         seconds = mean_seconds(*asked_designs(trial.options, trial.truth)) * sum(DEMO_PLACES)
-        changes["cn0"] = round(min(max(20 + 10 * math.log10(seconds / DEMO_S), 0), 35), 1)
+        cn0 = PILOT_CN0_DBHZ + 10 * math.log10(seconds / DEMO_S)
+        changes["cn0"] = round(min(max(cn0, 0), HIGHEST_DEMO_CN0_DBHZ), 1)
     return options.model_copy(update=changes)
 
 
 def _demo_cell(design: Design, seed: int) -> int:
+    """A true cell that a search, likeliest first, reaches late."""
     place = np.random.default_rng(seed).uniform(*DEMO_PLACES)
     order = design.likeliest_first
     return int(order[np.searchsorted(np.cumsum(design.true_prior[order]), place)])
 
 
 def _window(options: LoopbackOptions) -> Callable[[Moment], None] | None:
+    """What shows the search in a window, with `--live`."""
     if not options.live:
         return None
     from pnacq.experiments.figures.loopback import open_window
@@ -175,7 +184,8 @@ def _window(options: LoopbackOptions) -> Callable[[Moment], None] | None:
 
 
 def _result(bench: Bench, runs: list[Run], as_sweep: bool, notes: list[str]) -> Loopback:
-    plan: CardPlan = bench.plan
+    """Sum up the runs so far, and save their tables and figures if there is a folder."""
+    plan = bench.plan
     options, files, link = plan.options, bench.files, calibrated(bench.receiver)
     measured = [audio_measurement(run) for run in runs if run.tally.trials]
     fits, found = diagnose(plan, bench.receiver, measured)

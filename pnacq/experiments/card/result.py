@@ -17,7 +17,7 @@ from pnacq.experiments.model.design import Design
 from pnacq.experiments.results.base import NOT_IN_JSON, footer, shown, table, text
 from pnacq.experiments.results.describe import design_report
 from pnacq.experiments.results.measurement import Measurement, measurement
-from pnacq.experiments.results.prediction import Prediction, prediction_or_none
+from pnacq.experiments.results.prediction import Prediction
 from pnacq.experiments.results.sweep import Point, Sweep
 from pnacq.hw.audio.calibration import EARLY
 from pnacq.hw.audio.front_end import Scores
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class AudioMeasurement(Measurement):
+    """One design's trials through a card, with the detector's error rates and the theory's values."""
+
     exact: Prediction | None
     # Of the first stage, over every cell in every dwell. NaN where there is no threshold.
     measured_alpha: float
@@ -44,6 +46,7 @@ class AudioMeasurement(Measurement):
     discarded_trials: int
 
     def compared(self) -> RenderableType:
+        """A table of measured beside calculated."""
         exact = self.exact
         theory = {"alpha": self.exact_alpha, "beta": self.exact_beta}
         if exact:
@@ -62,20 +65,16 @@ class AudioMeasurement(Measurement):
             (name, value, f"{shown(low)} to {shown(high)}", theory.get(name))
             for name, value, (low, high) in (rates if self.scores.true_tests else []) + self.rows()
         ]
-        columns = [
-            "",
-            "measured",
-            "95 % interval",
-            "calculated" if exact and exact.approximation else "exact",
-        ]
+        source = "calculated" if exact and exact.approximation else "exact"
         if self.trials == 1:
             rows = [
                 (name.removeprefix("mean "), one, "", mean) for name, one, _, mean in rows if "mean" in name
             ]
-            return table("\nOne trial", ["", "measured", "", f"{columns[-1]} mean"], rows)
-        return table(f"\n{self.trials} trials", columns, rows)
+            return table("\nOne trial", ["", "measured", "", f"{source} mean"], rows)
+        return table(f"\n{self.trials} trials", ["", "measured", "95 % interval", source], rows)
 
     def counted(self) -> str:
+        """How the trials ended, in words."""
         others = {name.replace("_", " "): count for name, count in self.counts.items()}
         others["false locks that cost a penalty"] = others.pop("false locks")
         del others["wrong"]
@@ -105,6 +104,7 @@ class Calibrated:
     response: tuple[Floats, Floats] = field(metadata=NOT_IN_JSON, repr=False)
 
     def link_line(self) -> str:
+        """All this in a few lines for a report."""
         heard = self.measured_cn0_dbhz  # NaN if no trial had a signal.
         in_trials = "" if math.isnan(heard) else f" and {heard:.2f} in the trials"
         return (
@@ -138,6 +138,7 @@ class Loopback(AudioMeasurement, Calibrated):
         )
 
     def plot_response(self, ax: "Axes | None" = None) -> "Axes":
+        """The measured impulse response."""
         from pnacq.experiments.figures.loopback import plot_response
 
         return plot_response(self, ax)
@@ -150,14 +151,14 @@ def on_card(design: Design, tally: Tally) -> dict[str, Any]:
 
 def audio_measurement(run: Run) -> AudioMeasurement:
     design, scores = run.design, run.scores
-    (alpha, alpha_ci) = share_of(scores.false_alarms, scores.wrong_tests)
-    (beta, beta_ci) = share_of(scores.misses, scores.true_tests)
+    alpha, alpha_ci = share_of(scores.false_alarms, scores.wrong_tests)
+    beta, beta_ci = share_of(scores.misses, scores.true_tests)
     stage, strength, exact = design.stages[0], design.truth.strengths[0], (math.nan, math.nan)
     if math.isfinite(stage.threshold):
         exact = wrong_answer(design, strength)[0, 0], miss(stage.d * strength, stage.threshold, stage.looks)
     return AudioMeasurement(
         **on_card(design, run.tally),
-        exact=prediction_or_none(design),
+        exact=run.exact,
         measured_alpha=alpha,
         measured_alpha_ci=alpha_ci,
         measured_beta=beta,

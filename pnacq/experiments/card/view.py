@@ -14,7 +14,6 @@ from pnacq.arrays import Floats
 from pnacq.experiments.card.bench import Run, Watcher
 from pnacq.experiments.engine.clock import Watch
 from pnacq.experiments.engine.step import Rig
-from pnacq.experiments.results.prediction import prediction_or_none
 from pnacq.search.policies import GO_ON
 
 REFRESH_S = 0.1
@@ -22,6 +21,8 @@ ROWS = 9
 
 
 class Moment(NamedTuple):
+    """A search just after a dwell, as the terminal and the window show it."""
+
     posterior: Floats
     cell: int  # The one dwelt on or, at the end, locked on.
     true_cell: int
@@ -71,9 +72,10 @@ def watching(window: Callable[[Moment], None] | None, trials: int, keep: bool) -
 
 
 class _Throttle:
+    """Shows the views some of the dwells: as many as they can draw in time, and the very last."""
+
     def __init__(self, views: list[Callable[[Moment], None]], trials: int):
         self.views, self.trials, self.due = views, trials, 0.0
-        self.exact: dict[int, str] = {}
 
     def watcher(self, run: Run, true_cell: int) -> Watch:
         def watch(rig: Rig, now: int, verdict: int) -> None:
@@ -90,10 +92,6 @@ class _Throttle:
 
     def _moment(self, run: Run, true_cell: int, rig: Rig, now: int, verdict: int) -> Moment:
         design, tally, tick = run.design, run.tally, run.design.tick_s
-        if id(run) not in self.exact:
-            exact = prediction_or_none(design)
-            name = "calculated" if exact and exact.approximation else "exact"
-            self.exact[id(run)] = f" ({name} {exact.mean_time_s:.3f} s)" if exact else ""
         cell = verdict if verdict >= 0 else int(rig.cells[0])
         doing = f"locked on cell {cell}" if verdict >= 0 else f"cell {cell}"
         heading = (
@@ -104,5 +102,7 @@ class _Throttle:
         if verdict != GO_ON:
             done, ticks, right = done + 1, ticks + now, right + (verdict == true_cell >= 0)
         mean = f"{ticks * tick / done:.3f} s" if done else "-"
-        status = f"Mean time {mean}{self.exact[id(run)]}; {right} of {done} right, {run.discarded} discarded"
+        if exact := run.exact:
+            mean += f" ({'calculated' if exact.approximation else 'exact'} {exact.mean_time_s:.3f} s)"
+        status = f"Mean time {mean}; {right} of {done} right, {run.discarded} discarded"
         return Moment(rig.belief.posterior(), cell, true_cell, heading, status)

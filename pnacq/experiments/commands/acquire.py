@@ -30,6 +30,8 @@ COLUMNS = ("code", "start sample", "timing (chips)", "Doppler (Hz)", "C/N0 (dB-H
 
 @dataclass(frozen=True)
 class Acquisition(Result):
+    """The codes found in a recording, and the search that found them."""
+
     # Strongest first.
     detections: list[Detection]
     file: Path
@@ -137,6 +139,7 @@ def acquire(file: str | Path | None = None, config: Config = None, **given: Any)
 
 
 def _open_folder(options: AcquireOptions, plan: RecordingPlan) -> list[Path]:
+    """Check a policy's options before the search, and claim `--out`. Returns the files written."""
     if not options.policy:
         return [claim_folder(options.out, settings_of(options))] if options.out else []
     # The engine is slow to import, and the FFT search does not need it.

@@ -15,6 +15,7 @@ from rich.console import Group, RenderableType
 from pnacq.dsp.baseband import check_carrier
 from pnacq.dsp.synthesis import Sender
 from pnacq.errors import InputError
+from pnacq.experiments.options.base import flag
 from pnacq.experiments.options.config import Config
 from pnacq.experiments.options.generate import GenerateOptions
 from pnacq.experiments.recordings.modulation import Modulation, check_chip_rate, modulation_of
@@ -26,13 +27,15 @@ from pnacq.hw.recording import SIGMF_SUFFIXES, SOUND_SUFFIXES, is_audio
 from pnacq.hw.writing import MAX_BYTES, files_of, new_files, write_json, write_recording
 
 CN0_DBHZ = 45.0
-PIECE = 2**16
-DATA_BITS = 2**16
+PIECE = 2**16  # samples made at a time
+DATA_BITS = 2**16  # after which the data repeat
 MAX_LOOP_S = 600
 
 
 @dataclass(frozen=True)
 class SentSignal:
+    """The truth of one signal in the file. Without noise it has no C/N0."""
+
     code: str
     start_sample: float
     doppler_hz: float
@@ -41,6 +44,8 @@ class SentSignal:
 
 @dataclass(frozen=True)
 class Generated(Result):
+    """What was written. The file of the truth holds the same."""
+
     format: str
     sample_rate_hz: float
     samples: int
@@ -105,6 +110,7 @@ def generate(file: str | Path | None = None, config: Config = None, **given: Any
 
 
 def _check_band(modulation: Modulation, rate: float, kind: Datatype) -> None:
+    """Refuse a signal that samples of this rate and kind cannot hold."""
     carrier = abs(modulation.carrier_hz)
     check_carrier(modulation.carrier_hz, rate, not kind.is_complex)
     check_chip_rate(modulation, rate)
@@ -125,7 +131,7 @@ def _truths(
     def each(name: str, default: list[float]) -> list[float]:
         values: list[float] = getattr(options, name) or default
         if len(values) not in (1, count):
-            raise InputError(f"--{name.replace('_', '-')} has {len(values)} values for {count} codes")
+            raise InputError(f"{flag(name)} has {len(values)} values for {count} codes")
         return values * (count // len(values))
 
     levels = each("cn0", [PRESETS[options.preset].cn0_dbhz if options.preset else CN0_DBHZ])
@@ -138,18 +144,14 @@ def _truths(
             raise InputError(
                 f"a Doppler of {doppler:g} Hz is over a quarter of the chip rate: move --carrier"
             )
-        first = start % (
-            modulation.chips * rate / (modulation.chip_rate_hz * (1 + doppler * modulation.drift))
-        )
-        truths.append(
-            SentSignal(
-                name, int(first) if first % 1 == 0 else first, doppler, None if options.no_noise else level
-            )
-        )
+        first = start % (modulation.chips * rate / modulation.chip_rate_at(doppler))
+        cn0 = None if options.no_noise else level
+        truths.append(SentSignal(name, int(first) if first % 1 == 0 else first, doppler, cn0))
     return truths, levels
 
 
 def _length(options: GenerateOptions, modulation: Modulation, rate: float, audio: bool) -> int:
+    """Samples to write. A preset's are rounded up so that the file can be played in a loop."""
     samples = (options.duration or max(5.0 if audio else 0.1, 2 * modulation.period_s)) * rate
     if options.preset is None or any(options.doppler or ()):
         return max(1, round(samples))
@@ -175,10 +177,11 @@ def _sender(
     rate: float,
     rng: np.random.Generator,
 ) -> Sender:
+    """One signal's source, with a random phase and, if asked for, random data."""
     frequency = modulation.carrier_hz + truth.doppler_hz
     # Real samples with no carrier are the chips themselves: at 45 degrees they keep their power.
     phase = rng.uniform(0, 2 * np.pi) if frequency or kind.is_complex else np.pi / 4
-    chip_rate = modulation.chip_rate_hz * (1 + truth.doppler_hz * modulation.drift)
+    chip_rate = modulation.chip_rate_at(truth.doppler_hz)
     # Where every chip's edge falls on a sample, the least drift would move them all by a whole one.
     on_samples = (
         modulation.shape.has_edges and rate % modulation.chip_rate_hz == 0 and truth.start_sample % 1 == 0
@@ -223,6 +226,7 @@ def _acquire_command(
     modulation: Modulation,
     truths: list[SentSignal],
 ) -> str:
+    """The command line that finds these signals in the file."""
     given = options.model_dump(
         include={"preset", "carrier", "chip_rate", "pulse", "roll_off"}, exclude_none=True
     )
@@ -233,5 +237,5 @@ def _acquire_command(
         flags |= {"format": kind.name, "sample_rate": rate}
     words = ["pnacq", "acquire", f"./{path}" if str(path).startswith("-") else str(path)]
     for name, value in flags.items():
-        words += [f"--{name.replace('_', '-')}", f"{value:.12g}" if isinstance(value, float) else value]
+        words += [flag(name), f"{value:.12g}" if isinstance(value, float) else value]
     return shlex.join(words + ["--iq"] * (kind.is_complex and path.suffix.lower() in SOUND_SUFFIXES))

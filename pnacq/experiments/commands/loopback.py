@@ -23,5 +23,6 @@ def loopback(config: Config = None, **given: Any) -> Loopback | Listening:
 
 
 def _merge(config: Config, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The CONFIG's values and those given, over those of a recording that is replayed."""
     values = shared_config.merge(LoopbackOptions, config, given)
     return with_recorded(values) if values.get("replay") else values

@@ -6,7 +6,7 @@ from typing import Any
 from pnacq.experiments.options.config import Config
 from pnacq.experiments.options.reproduce import ReproduceOptions
 from pnacq.experiments.papers.comparison import Reproduction
-from pnacq.experiments.store.folder import claim_folder, settings_of
+from pnacq.experiments.store.folder import claim_folder, settings_of, write_csv
 
 
 def reproduce(paper: str | None = None, config: Config = None, **given: Any) -> Reproduction:
@@ -16,5 +16,8 @@ def reproduce(paper: str | None = None, config: Config = None, **given: Any) -> 
     module = import_module(f"pnacq.experiments.papers.{options.paper}")
     tables = module.tables()
     if options.out:
-        files += [comparison.save(options.out) for comparison in tables] + module.figures(options.out)
+        from pnacq.experiments.figures.style import save
+
+        files += [write_csv(options.out / f"{each.name}.csv", each.rows) for each in tables]
+        files += [save(drawn, options.out / f"{name}.png") for name, drawn in module.figures().items()]
     return Reproduction(options.paper, options.title, tables, files)

@@ -20,6 +20,8 @@ class _Checksummed(CompileResultCacheImpl):
 
 
 class _Forgiving(FunctionCache):
+    """A cache that cannot be read is a miss, and one that cannot be written is passed over."""
+
     _impl_class = _Checksummed
 
     def load_overload(self, signature: Any, context: Any) -> Any:

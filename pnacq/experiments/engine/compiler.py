@@ -65,6 +65,7 @@ def _tuples_in(part: object) -> Iterator[tuple[Any, ...]]:
 
 
 def _expose(classes: tuple[type, ...]) -> None:
+    """Show numba every kernel, and the methods of these classes. A user's may not clash with ours."""
     for function in set(KERNELS) - _exposed:
         register_jitable(**OPTIONS)(function)
         _exposed.add(function)

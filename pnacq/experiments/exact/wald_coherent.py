@@ -25,7 +25,7 @@ SLOW = 1.0  # the drift of a stride, in standard deviations, up to which the gri
 SIDE_NODES = 5  # the grid's nodes on each side of a bound that give the density there
 BLOCK = 32  # the coarsest strides that share one grid
 STRIDE_ENERGY = 0.25  # the d^2 of the coarsest stride
-REMAINDER = 1e-6  # the share of any figure that may lie beyond the last dwell followed
+REMAINDER = 1e-6  # the share of any result that may lie beyond the last dwell followed
 MAX_NODES = 2500  # of one grid, whose kernel takes 8 bytes for each pair
 MAX_WORK = 6e9  # in products of a kernel's entry with a density: a few seconds
 # What building an entry, and Python's part of a stride, cost in those products. Measured with NumPy 2.
@@ -50,6 +50,7 @@ def coherent(test: Wald, d: float, true_d: float) -> Floats:
 
 
 def _estimates(test: Wald, d: float, true_d: float) -> Iterator[Floats]:
+    """Ever finer estimates of `ends`, until MAX_WORK is spent."""
     coarser, work = None, MAX_WORK
     for level in range(9):
         ends, work = _follow(test, d, true_d, level, work)

@@ -50,12 +50,14 @@ class Step(NamedTuple):
         return log_i0_array(self.d * r) - self.d**2 / 2, density * (high - low) * weights
 
     def whole(self) -> tuple[Floats, Floats]:
+        """As `between`, over the whole law, with chances that add up to 1."""
         evidence, chance = self.between(*self.envelopes, 96)
         return evidence, chance / chance.sum()
 
 
 @cache
 def _gauss(nodes: int) -> tuple[Floats, Floats]:
+    """The places and weights of Gauss and Legendre's rule, from 0 to 1."""
     places, weights = np.polynomial.legendre.leggauss(nodes)
     return (places + 1) / 2, weights / 2
 
@@ -67,6 +69,7 @@ def dwell_by_dwell(test: Wald, d: float, true_d: float) -> Floats:
 
 
 def _estimates(test: Wald, d: float, true_d: float) -> Iterator[Floats]:
+    """Ever finer estimates of `ends`, up to MAX_KNOTS."""
     tilt = _level_tilt(d, true_d)
     accept, leave = Step(d, true_d, max(tilt, 0)), Step(d, true_d, min(tilt, 0))
     for level in range(9):

@@ -71,7 +71,7 @@ def _numeric(values: Sequence[Any]) -> bool:
 
 
 def _longest(grid: Grid) -> str:
-    """Of the axes that every policy is on, if there are such."""
+    """The axis to draw along the page: the longest of numbers, of those that every policy is on."""
 
     def merit(name: str) -> tuple[bool, bool, int]:
         values = grid.axes[name]
@@ -82,6 +82,7 @@ def _longest(grid: Grid) -> str:
 
 
 def _curves(grid: Grid, against: str) -> Curves:
+    """The points that differ only along `against`, by the name of their other settings."""
     order = {name: {value: place for place, value in enumerate(axis)} for name, axis in grid.axes.items()}
     others = sorted((name for name in grid.axes if name != against), key=lambda name: name == "policy")
     curves: Curves = defaultdict(list)

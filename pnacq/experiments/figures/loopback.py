@@ -65,6 +65,7 @@ class SearchPlot:
 
 
 def open_window() -> SearchPlot:
+    """The window of `--live`. It is refused where there is no display."""
     from matplotlib import pyplot
 
     figure, ax = pyplot.subplots(num="pnacq loopback", clear=True, figsize=(9, 5))

@@ -37,6 +37,7 @@ def plot_detection(result: "Roc", ax: Axes | None = None) -> Axes:
 
 
 def figure_of_curves(result: "Roc") -> Figure:
+    """`plot_roc` and `plot_detection`, side by side."""
     figure = new_figure(10.5, 4.4)
     plot_roc(result, figure.add_subplot(1, 2, 1))
     plot_detection(result, figure.add_subplot(1, 2, 2))

@@ -11,10 +11,8 @@ from pnacq.experiments.figures.style import axes_or_new, label, series
 from pnacq.search.first_yes import false_lock, uniform_figures
 from pnacq.search.posterior import count_tables, knee, update
 
-ALPHA, P_CORRECT = (
-    "alpha: chance of a false alarm in one dwell",
-    "p_correct: chance of ending on the true cell",
-)
+ALPHA = "alpha: chance of a false alarm in one dwell"
+P_CORRECT = "p_correct: chance of ending on the true cell"
 SEARCH_ALPHAS = np.geomspace(1e-6, 1e-2, 81)
 
 

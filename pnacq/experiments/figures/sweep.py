@@ -1,19 +1,15 @@
 """Acquisition time against d."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter
 
 from pnacq.experiments.figures.style import axes_or_new, label, series
 from pnacq.experiments.results.describe import scenario_line
-
-if TYPE_CHECKING:
-    from pnacq.experiments.results.sweep import Sweep
+from pnacq.experiments.results.sweep import Sweep
 
 
-def plot_sweep(sweep: "Sweep", ax: Axes | None = None) -> Axes:
+def plot_sweep(sweep: Sweep, ax: Axes | None = None) -> Axes:
     """The exact curve, its minimum, and the measured points with their 95 % intervals."""
     ax, design = axes_or_new(ax), sweep.points[0].design
     # Switching and penalties take time too, so they are drawn as the energy that this time would carry.

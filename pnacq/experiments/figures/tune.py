@@ -21,6 +21,7 @@ def _rows(ranking: "Ranking", ax: Axes | None, times: list[float], name: str) ->
 
 
 def _beside(ax: Axes, words: list[str], heading: str) -> None:
+    """Words to the right of the bars, one for each."""
     ax.secondary_yaxis("right").set(yticks=range(len(words)), yticklabels=words, ylabel=heading)
 
 
@@ -29,6 +30,7 @@ def _title(ranking: "Ranking") -> str:
 
 
 def plot_ranking(ranking: "Ranking", ax: Axes | None = None) -> Axes:
+    """Each design's mean time and 99th percentile, with its speed-up."""
     designs = [each for _, each in ranking.named]
     ax = _rows(ranking, ax, [each.mean_time_s for each in designs], "mean")
     ax.plot(
@@ -50,6 +52,7 @@ def plot_weaker(ranking: "Ranking", ax: Axes | None = None) -> Axes:
 
 
 def plot_correlators(ranking: "Ranking", ax: Axes | None = None) -> Axes:
+    """The best policy's time against the number of correlators."""
     ax, best, curve = axes_or_new(ax), ranking.designs[0], ranking.time_against_correlators
     sizes, chance = [point.correlators for point in curve], ranking.p_lock or 0.9
     name = f"mean, of {min(point.trials for point in curve)} or more searches"

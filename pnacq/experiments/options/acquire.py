@@ -1,3 +1,5 @@
+"""The options of `pnacq acquire`."""
+
 from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,20 +12,6 @@ from pnacq.experiments.options.recording import RecordingOptions
 from pnacq.experiments.options.scenario import ScenarioOptions, Weights
 
 GROUP, POLICY = "Search", "Dwell by dwell, with --policy"
-# These mean what they do in `simulate`, whose options check them.
-DESIGN_KEYS = (
-    "policy",
-    "cells",
-    "prior",
-    "success",
-    "d",
-    "dwell",
-    "set",
-    "cn0",
-    "correlators",
-    "switch_time",
-    "deadline",
-)
 
 
 class AcquireOptions(RecordingOptions, ModulationOptions, OutputOptions):
@@ -83,18 +71,23 @@ class AcquireOptions(RecordingOptions, ModulationOptions, OutputOptions):
     )
     seed: Count = option(1, POLICY, "The same seed gives the same result.", ge=0, lt=2**63)
 
+    @classmethod
+    def _policy_keys(cls) -> list[str]:
+        return [name for name, field in cls.model_fields.items() if field.title == POLICY]
+
     def unmet_needs(self) -> dict[str, str]:
         needs = super().unmet_needs()
         if self.policy is None:
-            needs |= dict.fromkeys((*DESIGN_KEYS, "trials", "seed"), "needs --policy")
+            needs |= dict.fromkeys(self._policy_keys(), "needs --policy")
         return needs
 
     def idle(self) -> dict[str, str]:
         return super().idle() | (self.design_options().idle() if self.policy else {})
 
     def design_options(self, **usual: Any) -> DesignOptions:
-        """Those of `simulate`. `usual` has the values for what was not given."""
-        return DesignOptions.check(usual | self.model_dump(include={*DESIGN_KEYS}, exclude_none=True))
+        """Those of `simulate`, whose model checks them. `usual` has the values for what was not given."""
+        keys = {*self._policy_keys()} - {"trials", "seed"}
+        return DesignOptions.check(usual | self.model_dump(include=keys, exclude_none=True))
 
     @classmethod
     def merge(
@@ -109,8 +102,6 @@ class AcquireOptions(RecordingOptions, ModulationOptions, OutputOptions):
     @classmethod
     def beside(cls, folder: Path, name: str, value: Any) -> Any:
         # A prior or a policy may be a name rather than a file.
-        return (
-            super().beside(folder, name, value)
-            if name == "file"
-            else ScenarioOptions.beside(folder, name, value)
-        )
+        if name == "file":
+            return super().beside(folder, name, value)
+        return ScenarioOptions.beside(folder, name, value)

@@ -21,6 +21,7 @@ def _whole(value: Any) -> Any:
 
 
 def _listed(value: Any) -> Any:
+    """Let one value stand for a list of one."""
     return [value] if isinstance(value, str | int | float) else value
 
 
@@ -34,6 +35,8 @@ def option(default: Any, group: str, text: str, **limits: Any) -> Any:
 
 
 class Options(BaseModel):
+    """A command's options. `merge` gathers their values, `check` makes the model, and `load` does both."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     # Fields that the command line takes by position, before CONFIG.
@@ -87,6 +90,7 @@ class Options(BaseModel):
 
     @classmethod
     def check(cls, values: Mapping[str, Any]) -> Self:
+        """The model of these values, or an InputError of one line."""
         for name in values:
             if name not in cls.model_fields:
                 raise InputError(f"unknown key {name!r}{suggestion(name, cls.model_fields)}")
@@ -146,6 +150,7 @@ def without_idle(
 
 
 def _names(values: Mapping[str, Any]) -> set[str]:
+    """The names of these settings, with `set.NAME` for each of a policy's parameters."""
     parameters = values["set"] if isinstance(values.get("set"), Mapping) else ()
     return {*values, *(SET + key for key in parameters)}
 

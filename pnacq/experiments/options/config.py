@@ -23,6 +23,7 @@ def saved_by_first_release(path: Path) -> bool:
 
 
 def _stamped_settings(path: Path) -> dict[str, Any]:
+    """As `read_config`, with the version of pnacq that saved it, if any did."""
     try:
         if path.stat().st_size > MAX_CONFIG_BYTES or not path.is_file():
             raise InputError(f"{path}: a CONFIG is a TOML file of at most {MAX_CONFIG_BYTES >> 20} MB")

@@ -1,3 +1,5 @@
+"""The options of `pnacq generate`."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -39,6 +39,7 @@ def refuse_grid(model: type[Options], values: Mapping[str, Any]) -> None:
 
 
 def _axis(name: str, value: Any) -> list[Any] | None:
+    """A setting's values, if it is a list or a range of them; None if it is one value."""
     if isinstance(value, Mapping):
         return _range(name, value)
     if not _is_list(value) or (len(value) and _is_one_value(name, value)):

@@ -6,22 +6,22 @@ from pathlib import Path
 from rich.console import Group, RenderableType
 
 from pnacq.experiments.results.base import Result, footer, table, text
-from pnacq.experiments.store.folder import write_csv
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """One table of a paper's values beside ours."""
+
     name: str  # of its CSV file
     title: str
     rows: list[dict[str, object]]  # all with the same keys
     note: str = ""
 
-    def save(self, folder: Path) -> Path:
-        return write_csv(folder / f"{self.name}.csv", self.rows)
-
 
 @dataclass(frozen=True)
 class Reproduction(Result):
+    """All the tables of one paper."""
+
     paper: str
     title: str | None
     tables: list[Comparison]

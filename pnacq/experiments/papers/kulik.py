@@ -1,7 +1,6 @@
 """Kulik, "Model for Evaluating the Effectiveness of Search Operations": tables 1, 2 and 4, and figure 3."""
 
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pnacq.experiments.papers.comparison import Comparison
 from pnacq.search.candidate_list import examiners_for_risk, examiners_needed, mean_length, p_longer
@@ -31,13 +30,13 @@ def tables() -> list[Comparison]:
     return [*map(_length_table, PRINTED), _examiners_table()]
 
 
-def figures(folder: Path) -> list[Path]:
+def figures() -> dict[str, Any]:
+    """Axes or a figure, by the name of each file."""
     from pnacq.experiments.figures.candidate_list import plot_list_length
-    from pnacq.experiments.figures.style import save
 
     objects, alpha, _, lengths = PRINTED[4]
     title = f"Kulik's figure 3: N = {objects}, P2 = {1 - alpha:g}"
-    return [save(plot_list_length(objects, alpha, 200, lengths, title), folder / "figure-3.png")]
+    return {"figure-3": plot_list_length(objects, alpha, 200, lengths, title)}
 
 
 def _length_table(number: int) -> Comparison:

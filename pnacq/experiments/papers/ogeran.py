@@ -2,7 +2,7 @@
 
 from functools import cache
 from itertools import zip_longest
-from pathlib import Path
+from typing import Any
 
 from pnacq.experiments.papers.comparison import Comparison
 from pnacq.search import general
@@ -40,20 +40,22 @@ def tables() -> list[Comparison]:
     return [*map(_guesses_table, PRINTED), *_design_tables()]
 
 
-def figures(folder: Path) -> list[Path]:
+def figures() -> dict[str, Any]:
+    """Axes or a figure, by the name of each file."""
     from pnacq.experiments.figures.general_search import plot_lengths
-    from pnacq.experiments.figures.style import new_figure, save
+    from pnacq.experiments.figures.style import new_figure
 
     figure = new_figure(11, 4)
     for ax, places in zip(figure.subplots(1, len(PRINTED), sharex=True), PRINTED, strict=True):
         printed = [counts for counts, _ in PRINTED[places]]
         ours = {name: frequencies for name, (frequencies, _) in _play(places).items()}
         plot_lengths(ours, printed, f"Table {places}: {places} places, {DIGITS} digits", ax)
-    return [save(figure, folder / "bulls-and-cows.png")]
+    return {"bulls-and-cows": figure}
 
 
 @cache
 def _play(places: int) -> dict[str, tuple[dict[int, int], float]]:
+    """For each algorithm: the targets by the guesses that they need, and the mean."""
     game = general.bulls_and_cows(places, DIGITS)
     trees = {name: general.solve(game, rule, among) for name, (rule, among) in ALGORITHMS.items()}
     return {name: (tree.frequencies, tree.mean) for name, tree in trees.items()}

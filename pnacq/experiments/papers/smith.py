@@ -1,6 +1,6 @@
 """Smith, Technical Report 35 (1969): the worked example, chapter IV, and the eight figures that hold data."""
 
-from pathlib import Path
+from typing import Any
 
 from pnacq.dsp.detector import required_d
 from pnacq.experiments.exact.smith import best_design, design_at
@@ -17,9 +17,9 @@ def tables() -> list[Comparison]:
     return [_worked_example(), _time_against_d(), _minimum()]
 
 
-def figures(folder: Path) -> list[Path]:
+def figures() -> dict[str, Any]:
+    """Axes or a figure, by the name of each file."""
     from pnacq.experiments.figures import smith
-    from pnacq.experiments.figures.style import save
 
     chapter_four = CELLS, SUCCESS, INDICES
     drawn = {
@@ -34,12 +34,13 @@ def figures(folder: Path) -> list[Path]:
     }
     for number, ax in drawn.items():
         ax.set_title(f"Smith's figure {number}: {ax.get_title()}")
-    return [save(ax, folder / f"figure-{number}.png") for number, ax in drawn.items()]
+    return {f"figure-{number}": ax for number, ax in drawn.items()}
 
 
 def _worked_example() -> Comparison:
     whole = first_yes.figures(PRIOR, ALPHA, BETA)
     ten, twenty = (first_yes.within(PRIOR, ALPHA, BETA, dwells) for dwells in (10, 20))
+    stricter = first_yes.within(PRIOR, 0.005, BETA, 10)
     bound = first_yes.truncation_bounds(PRIOR, ALPHA, BETA, 20).smith_high
     # Printed values are text, as their last digit tells how closely ours should agree.
     rows = [
@@ -50,11 +51,7 @@ def _worked_example() -> Comparison:
         ("any stop within 20 dwells", "0.99603", 1 - twenty.p_no_lock),
         ("mean dwells", "4.161", whole.mean_dwells),
         ("mean dwells at alpha = beta = 0", "3.8", first_yes.figures(PRIOR, 0, 0).mean_dwells),
-        (
-            "p_correct within 10 dwells at alpha = 0.005",
-            "0.8506",
-            first_yes.within(PRIOR, 0.005, BETA, 10)[0],
-        ),
+        ("p_correct within 10 dwells at alpha = 0.005", "0.8506", stricter.p_correct),
         ("false lock within 10 dwells, no signal", "0.40126", first_yes.false_lock(ALPHA, 10)),
         ("the same at alpha = 0.005", "0.05", first_yes.false_lock(0.005, 10)),
         ("p_correct, uniform prior", "0.77086", first_yes.uniform_figures(len(PRIOR), ALPHA, BETA).p_correct),
@@ -76,6 +73,7 @@ def _worked_example() -> Comparison:
 
 
 def _agrees(printed: str | None, ours: float) -> str | None:
+    """Whether ours rounds to the printed digits; None where nothing is printed."""
     if printed is None:
         return None
     return "yes" if round(ours, len(printed.partition(".")[2])) == float(printed) else "no"

@@ -16,6 +16,8 @@ MAX_CHIPS = 2**25
 
 
 class Modulation(NamedTuple):
+    """How the signals of a file are sent. All its codes have one length."""
+
     codes: dict[str, Chips]
     carrier_hz: float
     chip_rate_hz: float
@@ -30,6 +32,9 @@ class Modulation(NamedTuple):
     @property
     def period_s(self) -> float:
         return self.chips / self.chip_rate_hz
+
+    def chip_rate_at(self, doppler_hz: float) -> float:
+        return self.chip_rate_hz * (1 + doppler_hz * self.drift)
 
 
 def carrier_and_chip_rate(options: CarrierOptions, audio: bool, code: str) -> tuple[float, float]:

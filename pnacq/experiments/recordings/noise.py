@@ -21,7 +21,7 @@ from pnacq.hw.recording import MAX_SAMPLES
 
 MAX_CHIPS = 2**23
 MIN_DWELLS = 5
-SILENT_SAMPLES = 256
+SILENT_SAMPLES = 256  # so many equal samples in a row are taken for silence
 # A threshold is read off the recording only if this many independent false alarms are due above it.
 MIN_ALARMS = 10
 
@@ -51,6 +51,8 @@ class Noise:
 
 @dataclass(frozen=True)
 class Despread:
+    """The detector's statistics in a recording, scaled so that a threshold applies to them."""
+
     statistics: Floats  # (dwells, cells)
     chip_rate_hz: float
     carrier_hz: float

@@ -38,6 +38,7 @@ def design_for(
     usual = {
         "code": code,
         "chip_rate": chip_rate,
+        # A draft takes a hundredth of the chip rate, at which the code's sidelobes lie well under the noise.
         "cn0": 10 * np.log10(chip_rate) - 20 if cn0_dbhz is None else cn0_dbhz,
     }
     if options.preset and not options.code:

@@ -1,4 +1,4 @@
-"""RecordingPlan and run the FFT search of a recording."""
+"""Plan and run the FFT search of a recording."""
 
 import math
 import os
@@ -18,14 +18,18 @@ from pnacq.hw.recording import MAX_SAMPLES, Recording
 RADIO_SPAN_HZ, GLONASS_SPAN_HZ = 5000.0, 6000.0
 # Of the carrier: any two clocks, or a source that moves at 0.85 m/s.
 AUDIO_SPAN = 0.0025
-# Samples transformed. One core does about 3e8 a second.
-MAX_WORK = 2e11
+# Samples transformed: at most, and about as many as one core does in a second.
+MAX_WORK, WORK_A_SECOND = 2e11, 3e8
 # Resampling the recording, in rows' worth of that work.
 STRETCH_COST = 40
+# A hundredth of slack lets a file of nominally one period through.
+NEARLY = 0.99
 
 
 @dataclass(frozen=True)
 class Detection:
+    """One code found in a recording."""
+
     code: str
     # The first sample of the part searched, counted from the start of the file, at which a period begins.
     start_sample: int
@@ -39,6 +43,8 @@ class Detection:
 
 
 class RecordingPlan(NamedTuple):
+    """A search that is checked and ready to run. `part` holds the numbers of the samples to read."""
+
     recording: Recording
     part: range
     modulation: Modulation
@@ -63,20 +69,19 @@ def plan_search(options: AcquireOptions) -> RecordingPlan:
     )
     part = recording.part(options.start, wanted)
     held, notes = len(part) / recording.rate_hz, []
-    # A hundredth of slack lets a file of nominally one period through.
-    if held < 0.99 * periods * period:
-        cause = "--duration is" if wanted < 0.99 * periods * period else f"{recording.path} is"
+    if held < NEARLY * periods * period:
+        cause = "--duration is" if wanted < NEARLY * periods * period else f"{recording.path} is"
         need = f"a period of {next(iter(modulation.codes))}" if periods == 1 else "one coherent sum"
         hint = ""
-        if part.stop in recording.breaks and wanted >= 0.99 * periods * period:
+        if part.stop in recording.breaks and wanted >= NEARLY * periods * period:
             after = part.stop / recording.rate_hz
             hint = f". It has a break at sample {part.stop}: to search after it, give --start {after:.12g}"
         raise InputError(
             f"{cause} too short: {held:.3g} s, where {need} takes {periods * period:.4g} s{hint}"
         )
-    if part.stop in recording.breaks and held < 0.99 * wanted:
+    if part.stop in recording.breaks and held < NEARLY * wanted:
         notes.append(f"The search stops at sample {part.stop}, where the recording has a break.")
-    elif options.duration and held < 0.99 * wanted:
+    elif options.duration and held < NEARLY * wanted:
         notes.append(f"The file holds only {held:g} s of the {wanted:g} s asked for.")
     check_chip_rate(modulation, recording.rate_hz)
     check_carrier(modulation.carrier_hz, recording.rate_hz, not recording.is_complex)
@@ -127,6 +132,7 @@ def run_search(plan: RecordingPlan, options: AcquireOptions) -> tuple[Samples, F
 
 
 def detection_of(signal: Signal, plan: RecordingPlan) -> Detection:
+    """A signal as results give it: timed in the file's own samples."""
     rate = plan.recording.rate_hz
     # Unfiltered chips show an edge up to half a sample early, hence the uneven rounding.
     early = 0.75
@@ -167,6 +173,7 @@ def _usual_duration(modulation: Modulation, recording: Recording, sequential: bo
 
 
 def _usual_span(modulation: Modulation, recording: Recording) -> float:
+    """The default Doppler span each way, in Hz."""
     if recording.is_audio:
         return AUDIO_SPAN * abs(modulation.carrier_hz)
     span = GLONASS_SPAN_HZ if "glonass" in modulation.codes else RADIO_SPAN_HZ
@@ -175,6 +182,7 @@ def _usual_span(modulation: Modulation, recording: Recording) -> float:
 
 
 def _check_work(grid: SearchGrid, duration_s: float, file_samples: int, codes: int) -> None:
+    """Refuse a search that would take too much memory or time."""
     samples = duration_s * grid.rate_hz
     if max(samples, file_samples) > MAX_SAMPLES:
         most = duration_s * MAX_SAMPLES / max(samples, file_samples)
@@ -186,5 +194,5 @@ def _check_work(grid: SearchGrid, duration_s: float, file_samples: int, codes: i
     if work > MAX_WORK or grid.last_row > 2**16:
         raise InputError(
             f"that search is too large, with {2 * grid.last_row + 1} Doppler rows and about "
-            f"{work / 3e8:.0f} s of work: narrow --doppler or --code, or shorten --duration"
+            f"{work / WORK_A_SECOND:.0f} s of work: narrow --doppler or --code, or shorten --duration"
         )

@@ -21,6 +21,7 @@ class Result:
     """The base of frozen dataclasses. Their fields are the JSON keys."""
 
     def report(self) -> RenderableType:
+        """What the terminal prints."""
         raise NotImplementedError
 
     def to_json(self) -> dict[str, Any]:

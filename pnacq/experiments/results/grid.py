@@ -19,6 +19,8 @@ MOST_ROWS, MOST_NOTES = 60, 8
 
 @dataclass(frozen=True)
 class GridPoint:
+    """One combination of the settings, and what was found there."""
+
     settings: dict[str, Any]  # its value on each axis; None on that of another policy's parameter
     d: float | None
     exact: Prediction | None
@@ -46,6 +48,8 @@ def named(settings: dict[str, Any]) -> str:
 
 @dataclass(frozen=True)
 class Grid(Result):
+    """What `sweep` found over lists or ranges of settings."""
+
     axes: dict[str, list[Any]]
     points: list[GridPoint]
     minimum: None  # points of different scenarios do not compete
@@ -57,13 +61,12 @@ class Grid(Result):
         points = [point for point in self.points if not point.left_out]
         rows = [self._row(point) for point in points[:MOST_ROWS]]
         columns = [name for name in self._row(points[0]) if any(row[name] is not None for row in rows)]
-        parts = [table(self.title or "Mean time", columns, [[row[name] for name in columns] for row in rows])]
-        more = [f"{len(points) - len(rows)} more points are in the CSV and the JSON."] * (
-            len(points) > MOST_ROWS
-        )
+        times = table(self.title or "Mean time", columns, [[row[name] for name in columns] for row in rows])
+        hidden = len(points) - len(rows)
+        more = [f"{hidden} more points are in the CSV and the JSON."] if hidden else []
         if any(point.exact and point.exact.approximation for point in points[:MOST_ROWS]):
             more.append("~ marks a calculation that is only approximate.")
-        return Group(*parts, footer([*more, *self.notes], self.files))
+        return Group(times, footer([*more, *self.notes], self.files))
 
     @staticmethod
     def _row(point: GridPoint) -> dict[str, object]:
@@ -114,6 +117,5 @@ def grid_notes(points: list[GridPoint]) -> list[str]:
 
 
 def _first(notes: list[str]) -> list[str]:
-    return notes[:MOST_NOTES] + [f"And {len(notes) - MOST_NOTES} more like these."] * (
-        len(notes) > MOST_NOTES
-    )
+    more = len(notes) - MOST_NOTES
+    return [*notes[:MOST_NOTES], f"And {more} more like these."] if more > 0 else notes

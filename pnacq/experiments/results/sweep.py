@@ -14,11 +14,13 @@ from pnacq.experiments.results.describe import design_report, scenario_line, sta
 from pnacq.experiments.results.measurement import Measurement
 from pnacq.experiments.results.prediction import Prediction
 
-FALSE_NOTE_CHANCE = 1e-3
+FALSE_NOTE_CHANCE = 1e-3  # that a whole run reports a departure from theory where there is none
 
 
 @dataclass(frozen=True)
 class Point:
+    """One d: its calculation if any, and a measurement for each level and engine."""
+
     d: float
     exact: Prediction | None
     measured: list[Measurement]
@@ -27,6 +29,8 @@ class Point:
 
 @dataclass(frozen=True)
 class Sweep(Result):
+    """Time against d. `minimum` is the fastest design by calculation, and `curve` is for the plot."""
+
     points: list[Point]
     minimum: Prediction | None
     notes: list[str]
@@ -54,6 +58,7 @@ class Sweep(Result):
         return Group(*parts, footer(self.notes, self.files))
 
     def _measured(self, heading: str) -> RenderableType:
+        """The table of measurements, with a column for each level and engine if there are several."""
         ways = list(zip(*(point.measured for point in self.points), strict=True))
         if len(ways) == 1:
             rows: list[tuple[object, ...]] = [

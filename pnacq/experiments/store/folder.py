@@ -76,6 +76,7 @@ def open_folder(out: Path | None, options: Options, truth: Truth, **settled: Any
 
 
 def write_config(path: Path, settings: Mapping[str, Any]) -> Path:
+    """A new TOML file, stamped with the format's version and pnacq's."""
     stamp = {"format_version": FORMAT_VERSION, "pnacq_version": __version__}
     with path.open("xb") as file:
         tomli_w.dump(stamp | plain(settings), file)

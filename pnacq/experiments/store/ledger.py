@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from pnacq.experiments.engine.tally import Tally
-from pnacq.experiments.engine.trials import Block, Finished
+from pnacq.experiments.engine.trials.job import Block
+from pnacq.experiments.engine.trials.series import Finished
 
 LEAST_TO_FOLD = 2**24  # bytes
 
 
 class Ledger:
-    """It is kept in memory only, until `keep_in` gives it a file."""
+    """What a study has decided and finished. It is in memory only, until `keep_in` gives it a file."""
 
     def __init__(self) -> None:
         self.decided: dict[str, Any] = {}
@@ -38,6 +39,7 @@ class Ledger:
         self._fold_at = 2 * self._file.tell() + LEAST_TO_FOLD
 
     def fold(self) -> None:
+        """Shorten the file, if there is one, as `keep_in` does."""
         if self._file:
             self.keep_in(Path(self._file.name))
 
@@ -56,6 +58,7 @@ class Ledger:
         return self.decided[key]
 
     def add(self, job: str, block: Block, tally: Tally) -> None:
+        """Write a finished block to the file. In memory, its series puts it in `finished`."""
         if self._file:
             self._append({"job": job, "block": block.number, "tally": tally.to_json()})
 
@@ -67,6 +70,7 @@ class Ledger:
             self._file.flush()
 
     def _enter(self, entry: dict[str, Any]) -> None:
+        """Take in one line of the file."""
         if "decided" in entry:
             self.decided[entry["decided"]] = entry["value"]
             return
@@ -77,6 +81,7 @@ class Ledger:
             finished.loose[Block(entry["block"], tally.trials)] = tally
 
     def _entries(self) -> Iterator[dict[str, Any]]:
+        """The fewest lines that hold all that is known."""
         for key, value in self.decided.items():
             yield {"decided": key, "value": value}
         for job, finished in self.finished.items():

@@ -40,9 +40,7 @@ def save_sweep(result: Sweep | Grid, out: Path) -> None:
     from pnacq.experiments.figures.sweep import plot_sweep
 
     result.files.append(write_csv(out / "sweep.csv", result.csv_rows()))
-    figures = (
-        save_figures(result, out)
-        if isinstance(result, Grid)
-        else [save(plot_sweep(result), out / "sweep.png")]
-    )
-    result.files.extend(figures)
+    if isinstance(result, Grid):
+        result.files.extend(save_figures(result, out))
+    else:
+        result.files.append(save(plot_sweep(result), out / "sweep.png"))

@@ -23,13 +23,14 @@ from pnacq.experiments.solve import MIDDLING_D, design_at, fastest_d
 from pnacq.experiments.studies.pipeline import Course, PlannedPoint, Way
 from pnacq.experiments.studies.study import Study
 
-SECONDS_A_WAY, MOST_TRIALS = 1.0, 20_000
+SECONDS_A_WAY, MOST_TRIALS = 1.0, 20_000  # unless told: computing for each level and engine; trials a point
 SLOW_WAY_S = 20  # a way that was not asked for is left out if it takes longer
 CURVE_POINTS, FEW_CURVE_POINTS, MANY_CELLS = 25, 5, 10**5
 STEPS_AROUND = (-2, -1, 0, 1, 2, 4)  # the default points, in round steps of about a twelfth of the best d
 
 
 def course_against_d(study: Study) -> Course:
+    """Plan a point for each d. A point that fails makes the whole sweep fail."""
     options = study.settings.options
     designs, best = sweep_designs(options, truth_from(options))
     if options.trials == 0 and (reason := designs[0].family.why_not_calculable(designs[0])):
@@ -41,9 +42,8 @@ def course_against_d(study: Study) -> Course:
         for failure in (each for each in found if isinstance(each, InputError)):
             raise failure
         points = [each for each in found if isinstance(each, Point)]
-        return sweep_of(
-            options, points, best, notes + study.notes + _differences(points), files, options.title
-        )
+        remarks = notes + study.notes + _differences(points)
+        return sweep_of(options, points, best, remarks, files, options.title)
 
     plans = [
         PlannedPoint(design, prediction_or_none(design), [way[index] for way in ways])
@@ -66,11 +66,12 @@ def sweep_of(
     files: list[Path],
     title: str | None,
 ) -> Sweep:
-    """The result, with the exact curve."""
+    """The result, with its fastest design and the exact curve. `best` is the solver's fastest, if any."""
     exact = [point.exact for point in points if point.exact]
     # With a fixed threshold the quickest points may be those that lock falsely, so those are passed over.
     found = best and prediction_or_none(best)
     sound = [each for each in exact if each.p_wrong <= 1.001 * (1 - options.success) or found]
+    # A tie goes to the solver's own minimum.
     minimum = min(
         [found, *sound] if found else sound,
         key=lambda p: p.mean_time_s * (1 - 1e-9 * (p is found)),
@@ -81,19 +82,15 @@ def sweep_of(
     elif minimum and not found and minimum.d in (min(p.d for p in exact), max(p.d for p in exact)):
         notes = [*notes, "The fastest point is at an end of the sweep: one beyond it may be faster."]
     curve = _curve(options, points[0].design.truth, [p for p in (*exact, minimum) if p])
-    return Sweep(points, minimum, notes, files, curve, title)
+    return Sweep(points=points, minimum=minimum, notes=notes, files=files, curve=curve, title=title)
 
 
 def _best_design(options: ThresholdOptions, truth: Truth) -> Design | None:
     """Only a strictness that follows `success` makes one d comparable with another."""
     family = family_of(options.policy)
     fixed = family.strictness is None or family.strictness.name in options.set
-    if (
-        fixed
-        or options.beta
-        or options.pd
-        or (family.is_strict_by_threshold and (options.alpha or options.threshold))
-    ):
+    threshold_given = family.is_strict_by_threshold and (options.alpha or options.threshold)
+    if fixed or threshold_given or options.beta or options.pd:
         return None
     design = design_at(options, truth, None)
     if not design.calculable:
@@ -104,6 +101,7 @@ def _best_design(options: ThresholdOptions, truth: Truth) -> Design | None:
 
 
 def _designs_around(options: ThresholdOptions, truth: Truth, best: Design | None) -> list[Design]:
+    """The default points: round values of d about the best, or else about the policy's usual one."""
     family = family_of(options.policy)
     start = family.checked(family.spelt(options.set)).get("d") or family.parameters["d"].start or MIDDLING_D
     centre = (best or design_at(options, truth, start)).stages[0].d
@@ -150,6 +148,7 @@ def _ways(study: Study, designs: list[Design]) -> tuple[list[list[Way]], list[st
 
 
 def _counts(options: SweepOptions, jobs: list[Job], most_s: float) -> list[int | None]:
+    """Each job's trials, as `planned_trials`. Refused if together they take over `most_s` seconds."""
     counts = [
         planned_trials(job, options.trials, options.precision, SECONDS_A_WAY / len(jobs), MOST_TRIALS)
         for job in jobs
@@ -165,10 +164,8 @@ def _counts(options: SweepOptions, jobs: list[Job], most_s: float) -> list[int |
 
 def _curve(options: ThresholdOptions, truth: Truth, known: list[Prediction]) -> list[Prediction]:
     """The known points, with more between them if they are few. With many cells each takes a while."""
-    curve, wanted = (
-        {each.d: each for each in known},
-        CURVE_POINTS if truth.scenario.timings < MANY_CELLS else FEW_CURVE_POINTS,
-    )
+    curve = {each.d: each for each in known}
+    wanted = CURVE_POINTS if truth.scenario.timings < MANY_CELLS else FEW_CURVE_POINTS
     if 0 < len(curve) < wanted:
         low, high = min(curve), max(curve)
         ends = (low, high) if high > 1.2 * low else (0.85 * low, 1.2 * high)

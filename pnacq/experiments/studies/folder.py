@@ -32,6 +32,8 @@ AMOUNT = ("trials", "precision")
 
 
 class Header(NamedTuple):
+    """What `study.json` holds."""
+
     format_version: int
     pnacq_version: str
     settings: Identity
@@ -71,7 +73,7 @@ def lock(folder: Path) -> AbstractContextManager[object]:
 
 
 def start_folder(folder: Path, settings: Settings, identity: Identity) -> AbstractContextManager[object]:
-    """Claim it and lock it."""
+    """Claim and lock a new study's folder, and write its settings and copies of its inputs there."""
     if (folder / STUDY_NAME).exists():
         raise InputError(
             f"{folder} holds a sweep already: go on with it by --resume, or choose another --out"
@@ -105,7 +107,7 @@ def note_changes(folder: Path, options: SweepOptions) -> None:
 
 
 def with_copies(settings: Settings, folder: Path) -> Settings:
-    """The user's own files may change while a study runs."""
+    """The settings with the folder's copies of their files, as the user's own may change meanwhile."""
 
     def copied(value: Any) -> Any:
         file = weights_file(value) if isinstance(value, str) else None
@@ -117,6 +119,7 @@ def with_copies(settings: Settings, folder: Path) -> Settings:
 
 
 def config_of(settings: Settings) -> dict[str, Any]:
+    """The settings as the folder's CONFIG holds them: axes as lists, and files by their copies."""
     single = {name: value for name, value in settings.options if name not in ("out", "resume", "scheduler")}
     single = {name: _stored(name, value) for name, value in single.items() if value not in (None, [])}
     lists = {name: list(map(partial(_stored, name), axis)) for name, axis in settings.axes.items()}
@@ -125,6 +128,7 @@ def config_of(settings: Settings) -> dict[str, Any]:
 
 
 def _stored(name: str, value: Any) -> Any:
+    """One value, as `config_of` holds it."""
     if name in WEIGHTS and (file := weights_file(value)):
         return _copy_name(*file)
     if name == "policy" and is_own(value):

@@ -9,8 +9,9 @@ from typing import Any
 
 from pnacq.arrays import Floats
 from pnacq.errors import InputError
-from pnacq.experiments.engine.trials import POLL_S, Job, planned_trials, result_of
+from pnacq.experiments.engine.trials import Job, planned_trials, result_of
 from pnacq.experiments.engine.trials.cluster import Cluster
+from pnacq.experiments.engine.trials.pools import POLL_S
 from pnacq.experiments.families import family_of
 from pnacq.experiments.families.own import is_own
 from pnacq.experiments.model.design import Design
@@ -29,10 +30,11 @@ from pnacq.experiments.studies.point_design import decided_design, given_design,
 from pnacq.experiments.studies.settings import Place, Settings
 from pnacq.experiments.studies.study import Study
 
-SECONDS_A_POINT, MOST_TRIALS = 0.5, 20_000
+SECONDS_A_POINT, MOST_TRIALS = 0.5, 20_000  # of computing and of trials, unless told
 
 
 def course_of_grid(study: Study) -> Course:
+    """Plan a point for each combination. A point that fails is left out, with the reason."""
     _refuse_if_no_point_is_allowed(study.settings)
     places, options = list(study.settings.places()), study.settings.options
 
@@ -44,12 +46,13 @@ def course_of_grid(study: Study) -> Course:
         notes = study.notes + grid_notes(points)
         if options.retune and any(map(is_own, study.settings.values("policy"))):
             notes.append("Your own policy is not tuned: it has the parameters given.")
-        return Grid(labels, points, None, notes, files, options.title)
+        return Grid(axes=labels, points=points, minimum=None, notes=notes, files=files, title=options.title)
 
     return Course(_planned_points(study, places), conclude)
 
 
 def _planned_points(study: Study, places: list[Place]) -> Iterator[PlannedPoint | InputError]:
+    """Each place's design and trials, or why it has none."""
     retune = study.settings.options.retune
     weights: dict[object, Floats] = {}
     with progress("Tuning" if retune else "Designing", len(places)) as advance:
@@ -64,6 +67,7 @@ def _planned_points(study: Study, places: list[Place]) -> Iterator[PlannedPoint 
 
 
 def _refuse_if_no_point_is_allowed(settings: Settings) -> None:
+    """With the first point's reason, before a folder is made."""
     reason = None
     for place in settings.places():
         options = settings.at(place)
@@ -85,6 +89,7 @@ def _key(place: Place) -> str:
 
 
 def _planned(study: Study, place: Place, weights: dict[object, Floats]) -> PlannedPoint:
+    """One point, with the design that the ledger has for it or else a new one."""
     options, key = study.settings.at(place), _key(place)
     truth, family = _sharing(truth_from(options), options, weights), family_of(options.policy)
     decided = study.decided_design(f"design, {key}", truth, family, lambda: decided_design(truth, options))
@@ -117,7 +122,7 @@ def _sharing(truth: Truth, options: SweepOptions, known: dict[object, Floats]) -
 
 
 def _tune_on(cluster: Cluster, study: Study, places: list[Place]) -> None:
-    """Put the designs in the ledger."""
+    """Tune the points on the cluster's workers, and put their designs in the ledger."""
     under_way: dict[Future[Any], str] = {}
 
     def collect() -> None:

@@ -24,10 +24,13 @@ from pnacq.experiments.studies.settings import Settings
 # These change how many trials are made, and where, but no trial.
 FREE = ("trials", "precision", "workers", "scheduler", "title", "out", "resume")
 
+LIBRARIES = ("pnacq", "numpy", "scipy", "builtins")  # their code is no part of a user's class
+
 Identity = dict[str, Any]
 
 
 def digest(value: Any) -> str:
+    """A short SHA-256, of bytes or of a value in JSON's types."""
     data = value if isinstance(value, bytes) else json.dumps(value, sort_keys=True).encode()
     return hashlib.sha256(data).hexdigest()[:20]
 
@@ -72,6 +75,7 @@ def _contents(path: Path) -> bytes:
 
 
 def _identified(name: str, value: Any) -> Any:
+    """A setting's value in JSON's types, with a digest in place of a file or a class."""
     if name in WEIGHTS and (file := weights_file(value)):
         return f"a file with the SHA-256 {digest(file[1])}"
     if isinstance(value, type):
@@ -92,12 +96,7 @@ def _traits(thing: Any, seen: set[int]) -> Iterator[str]:
     thing = getattr(thing, "__func__", getattr(thing, "fget", thing))
     parts: list[Any] = []
     if isinstance(thing, type | CodeType) or inspect.isfunction(thing):
-        library = getattr(thing, "__module__", "").partition(".")[0] in (
-            "pnacq",
-            "numpy",
-            "scipy",
-            "builtins",
-        )
+        library = getattr(thing, "__module__", "").partition(".")[0] in LIBRARIES
         if library or id(thing) in seen:
             return
         seen.add(id(thing))
@@ -121,6 +120,7 @@ def _traits(thing: Any, seen: set[int]) -> Iterator[str]:
 
 
 def _names(code: CodeType) -> list[str]:
+    """The names that this code uses, also in the functions nested in it."""
     inner = (name for each in code.co_consts if isinstance(each, CodeType) for name in _names(each))
     return [*code.co_names, *inner]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pnacq.errors import InputError
-from pnacq.experiments.engine.trials import Series
+from pnacq.experiments.engine.trials.series import Series
 from pnacq.experiments.model.design import Design
 from pnacq.experiments.results.grid import Grid
 from pnacq.experiments.results.measurement import measurement
@@ -24,6 +24,8 @@ class Way(NamedTuple):
 
 
 class PlannedPoint(NamedTuple):
+    """A point before its trials are run."""
+
     design: Design
     exact: Prediction | None
     ways: list[Way]
@@ -37,6 +39,7 @@ class Course(NamedTuple):
 
 
 def run_sweep(study: Study, course: Course) -> Sweep | Grid:
+    """The one pipeline, for a sweep of d and for a grid."""
     files, plans = study.begin(), list(course.points)
     study.run([way.series for plan in plans if isinstance(plan, PlannedPoint) for way in plan.ways])
     result = course.conclude([_measured(plan, many=study.settings.is_grid) for plan in plans], files)

@@ -25,7 +25,7 @@ def is_tuned(options: SweepOptions) -> bool:
 
 
 def decided_design(truth: Truth, options: SweepOptions) -> dict[str, Any]:
-    """As a ledger holds it."""
+    """A point's design in JSON's types, as a ledger holds it, or the reason why it is refused."""
     try:
         design = _tuned(options, truth) if is_tuned(options) else given_design(options, truth)
     except InputError as reason:
@@ -34,10 +34,12 @@ def decided_design(truth: Truth, options: SweepOptions) -> dict[str, Any]:
 
 
 def given_design(options: SweepOptions, truth: Truth) -> Design:
+    """The design that `simulate` would run with these options."""
     return design_at(options, truth, options.only_d(truth.scenario), options.level == "waveform")
 
 
 def _tuned(options: SweepOptions, truth: Truth) -> Design:
+    """The tuner's design. Parameters that options fix stay as they are."""
     # The tuner's optimisers are slow to import.
     from pnacq.experiments.tuning.goal import goal_of
     from pnacq.experiments.tuning.search import tuned

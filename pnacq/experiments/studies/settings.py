@@ -25,14 +25,17 @@ class Settings(NamedTuple):
         return bool(self.axes) or self.options.retune
 
     def values(self, name: str) -> list[Any]:
+        """Those of one setting: its axis, or its only value."""
         return self.axes.get(name) or [getattr(self.options, name)]
 
     def mapped(self, name: str, change: Callable[[Any], Any]) -> "Settings":
+        """With `change` applied to each value of one setting."""
         values = list(map(change, self.values(name)))
         axes = self.axes | {name: values} if name in self.axes else self.axes
         return Settings(self.options.model_copy(update={name: values[0]}), axes)
 
     def places(self) -> Iterator[Place]:
+        """Every point of the grid, policy by policy."""
         for index, policy in enumerate(self.values("policy")):
             names = [name for name in self.axes if name != "policy" and self._applies(name, policy)]
             first = {"policy": index} if "policy" in self.axes else {}
@@ -40,6 +43,7 @@ class Settings(NamedTuple):
                 yield first | dict(zip(names, indices, strict=True))
 
     def at(self, place: Place) -> SweepOptions:
+        """The options of one point."""
         values = {name: self.axes[name][index] for name, index in place.items()}
         policy = values.get("policy", self.options.policy)
         parameters = {
@@ -126,4 +130,5 @@ def _is_none(value: Any) -> bool:
 
 
 def _spelt(policy: str | type) -> str | type:
+    """A built-in policy's name as results spell it. A user's stays as it is."""
     return family.name if (family := built_in(policy)) else policy

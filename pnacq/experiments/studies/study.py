@@ -11,8 +11,10 @@ from typing import Any
 from pnacq import __version__
 from pnacq.errors import InputError, RunError
 from pnacq.experiments.engine.tally import Tally
-from pnacq.experiments.engine.trials import Block, BlockSizes, Job, Series, run_here, run_on
+from pnacq.experiments.engine.trials import run_here, run_on
 from pnacq.experiments.engine.trials.cluster import Cluster
+from pnacq.experiments.engine.trials.job import Block, BlockSizes, Job
+from pnacq.experiments.engine.trials.series import Series
 from pnacq.experiments.families.base import Family
 from pnacq.experiments.model.design import Design
 from pnacq.experiments.model.truth import Truth
@@ -30,7 +32,10 @@ CORRECTED = ", corrected"  # ends the ledger's name for a design that is decided
 
 
 class Study:
-    """Nothing is written before `begin`, so that bad input leaves no folder behind."""
+    """A sweep's settings, ledger and folder. `held` closes what it opens.
+
+    Nothing is written before `begin`, so that bad input leaves no folder behind.
+    """
 
     def __init__(self, asked: Settings, held: ExitStack) -> None:
         self._asked, self._held = asked, held
@@ -46,6 +51,7 @@ class Study:
         self.settings = with_policies_loaded(asked)
 
     def _reopen(self, out: Path) -> None:
+        """Lock a stored study and read its ledger, if its settings are those asked for."""
         header = folder.read_header(out)
         if differs := difference(header.settings, self.identity):
             raise InputError(f"{out} is a study with other settings: {differs}")
@@ -62,7 +68,7 @@ class Study:
             self.notes.append(f"This study was begun with pnacq {header.pnacq_version}.")
 
     def begin(self) -> list[Path]:
-        """Returns the files to tell the user of."""
+        """Claim the folder and join the cluster, if there are such. Returns the files written."""
         options = self.settings.options
         if options.scheduler:
             self.cluster = self._held.enter_context(closing(Cluster(options.scheduler)))
@@ -104,23 +110,14 @@ class Study:
             trials = self.ledger.decide(f"trials, {key}", lambda: trials)
         design = job.design
         trial = plain(design.parameters), design.sampled, f"{design.tick_s:.9e}", job.level, job.engine
-        name = digest(
-            [
-                FORMAT_VERSION,
-                self._digest,
-                key,
-                *trial,
-                job.seed,
-                job.stream,
-                job.layout,
-                *changed_trials(design),
-            ]
-        )
+        seeding = job.seed, job.stream, job.layout
+        name = digest([FORMAT_VERSION, self._digest, key, *trial, *seeding, *changed_trials(design)])
         series = Series(job, trials, options.precision, self.ledger.finished[name])
         series.job, self._names[series] = job.bare(), name
         return series
 
     def run(self, all_series: list[Series]) -> None:
+        """Run each series to its end, noting every finished block in the ledger."""
         options = self.settings.options
         self._keep_outdated_results()
         with progress("Sweeping", sum(each.seconds_left for each in all_series)) as advance:
@@ -149,10 +146,10 @@ class Study:
         if not self.out or self._begun_with == __version__ or claimed.issuperset(outdated):
             return
         table, kept = self.out / "sweep.csv", self.out / f"sweep-{Path(self._begun_with).name}.csv"
-        if self.ledger.decide("outdated table kept", lambda: table.exists() and bool(copyfile(table, kept))):
-            where = f" Its table is kept in {kept.name}."
-        else:
-            where = ""
+        done = self.ledger.decide(
+            "outdated table kept", lambda: table.exists() and bool(copyfile(table, kept))
+        )
+        where = f" Its table is kept in {kept.name}." if done else ""
         self.notes.append(
             f"{len(set(outdated) - claimed)} of its measurements rest on a model that has since been "
             f"corrected, and are made afresh.{where}"
@@ -160,18 +157,14 @@ class Study:
 
     def how_to_resume(self) -> str:
         scheduler = self.settings.options.scheduler
-        words = [
-            "pnacq",
-            "sweep",
-            "--resume",
-            str(self.out),
-            *(["--scheduler", scheduler] if scheduler else []),
-        ]
+        words = ["pnacq", "sweep", "--resume", str(self.out)]
+        words += ["--scheduler", scheduler] if scheduler else []
         return f"The finished blocks are kept. Go on with: {shlex.join(words)}" if self.resumable else ""
 
 
 @contextmanager
 def open_study(settings: Settings) -> Iterator[Study]:
+    """A failure or an interruption inside says how to resume, once there is something to resume."""
     with ExitStack() as held:
         study = Study(settings, held)
         try:
@@ -183,8 +176,7 @@ def open_study(settings: Settings) -> Iterator[Study]:
         except Exception as error:
             if not study.resumable:
                 raise
-            known = isinstance(error, RunError | OSError)
-            cause = (
-                (getattr(error, "strerror", None) or error) if known else f"{type(error).__name__}: {error}"
-            )
-            raise RunError(f"{str(cause).rstrip('.')}. {study.how_to_resume()}") from error
+            cause = f"{type(error).__name__}: {error}"
+            if isinstance(error, RunError | OSError):
+                cause = str(getattr(error, "strerror", None) or error)
+            raise RunError(f"{cause.rstrip('.')}. {study.how_to_resume()}") from error

@@ -24,6 +24,7 @@ EARLY = 256  # Chips by which a path may come before the strongest.
 SEARCH_CHIPS, FIT_CHIPS = 4096, 16384
 # In units of the noise in a correlation, so that chance passes them with probability exp(-value).
 FOUND, PATH = 30.0, 12.0
+SLIP = 0.4  # A window has slipped only if its gain is this far from 1, however little noise there is.
 SILENT = 10 ** (-90 / 20)
 
 
@@ -67,6 +68,8 @@ class Paths(NamedTuple):
 
 
 class LinkCalibration(NamedTuple):
+    """What calibration found. `timing` is that of the first chip after those that it fitted."""
+
     timing: Timing
     latency_s: float
     drift_ppm: float
@@ -121,6 +124,7 @@ def calibrate(tape: Tape, volume: float) -> LinkCalibration:
 
 
 def silence(tape: Tape) -> RunError:
+    """The error for an input that hears nothing at all."""
     return RunError(
         f"the input of {tape.card.name} is silent: unmute it, let this terminal use the microphone in "
         "the system's privacy settings, or choose another --input"
@@ -141,7 +145,7 @@ def has_slipped(heard: Complexes, expected: Complexes, window: int) -> bool:
     """Whether some window is far from what was expected, and further than its noise explains."""
     factor, variance = agreement(heard, expected, window)
     miss = np.abs(factor - 1) ** 2
-    if not np.any(miss > np.maximum(0.4**2, FOUND * variance)):
+    if not np.any(miss > np.maximum(SLIP**2, FOUND * variance)):
         return False
     # Noise moves the factor further if it crowds into the same frequencies, as in a room that rings.
     rest = heard.reshape(-1, window) - factor[:, None] * expected.reshape(-1, window)
@@ -149,7 +153,7 @@ def has_slipped(heard: Complexes, expected: Complexes, window: int) -> bool:
         np.mean(np.abs(fft.fft(part.reshape(-1, window))) ** 2, axis=0) for part in (expected, rest)
     )
     crowding = max(np.mean(ours * theirs) / (ours.mean() * theirs.mean() + 1e-60), 1.0)
-    return bool(np.any(miss > np.maximum(0.4**2, FOUND * variance * crowding)))
+    return bool(np.any(miss > np.maximum(SLIP**2, FOUND * variance * crowding)))
 
 
 def _find_probe(tape: Tape, start: int, volume: float) -> Timing:

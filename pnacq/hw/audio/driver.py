@@ -43,6 +43,7 @@ class Duplex:
         self.changes: deque[int] = deque()
 
     def callback(self, heard: Any, out: Any, frames: int, time: Any, status: Any) -> None:
+        """PortAudio's, for both directions: play the next block of the ring, and queue what was heard."""
         slot = self.ring[self.played % len(self.ring)]
         out[:, 0], slot[:] = slot, 0
         self.captured.put(
@@ -51,9 +52,11 @@ class Duplex:
         self.played += 1
 
     def listen(self, heard: Any, frames: int, time: Any, status: Any) -> None:
+        """PortAudio's, for an input alone."""
         self.captured.put((heard[:, 0].copy(), 0.0, bool(status)))
 
     def render_ahead(self) -> None:
+        """Fill the ring up to the block being played, taking up a new mix between blocks."""
         while self.transmitter and self.rendered < self.played + len(self.ring) - 1:
             if self.orders and (order := self.orders[0]) is not None:
                 self.transmitter.mix = Mix(*order)
@@ -71,6 +74,7 @@ class Duplex:
             self.render_ahead()
 
     def pass_on(self) -> None:
+        """Wait for a captured block, mark it, and put it in the outbox."""
         block = np.zeros((BLOCK, 3), np.float32)
         block[:, HEARD], block[:, PLAYED], flagged = self.captured.get() or sys.exit()
         changed = bool(self.changes) and self.changes[0] <= self.passed
@@ -90,6 +94,7 @@ class Duplex:
 
 
 def serve(job: dict[str, Any], pipe: BinaryIO) -> None:
+    """List the devices if the job has no link. Otherwise run its stream until told to stop."""
     sd = load()
     if job["link"] is None:
         _answer(pipe, devices=list_devices(sd))

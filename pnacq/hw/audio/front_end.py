@@ -80,6 +80,7 @@ class AudioFrontEnd:
         return bool(abs(gains[(cell - self._true) % len(self._receiver.code)]) >= ECHO * abs(gains[0]))
 
     def _score(self, outputs: Complexes) -> None:
+        """Count the detector's errors. `outputs` are [cell, look], with the true cell first."""
         yes = np.vecdot(outputs, outputs).real / 2 > self._threshold
         self.scores.true_tests += 1
         self.scores.misses += int(not yes[0])

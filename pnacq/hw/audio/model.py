@@ -59,6 +59,8 @@ def resampled(sound: Floats, from_hz: float, to_hz: float) -> Floats:
 
 
 class ModelledCard:
+    """A `Card` whose input hears its output through `model`."""
+
     name = "the modelled card"
 
     def __init__(self, link: Link, seed: int, model: Model):
@@ -99,6 +101,7 @@ class ModelledCard:
         pass
 
     def _block(self, frames: int) -> Frames:
+        """The next frames, with no dropout among them."""
         model, first, last = self._model, self._frame, self._frame + frames
         block = np.zeros((frames, 3), np.float32)
         block[:, PLAYED] = self._played(first, last)
@@ -118,12 +121,14 @@ class ModelledCard:
         return block
 
     def _reverberate(self, first: int) -> Floats:
+        """The next samples of the output, convolved with the room's response."""
         last = first + 4 * BLOCK
         spectrum = fft.rfft(self._played(last - self._size, last)) * self._room
         return np.asarray(fft.irfft(spectrum, self._size)[first - last :])
 
 
 def _levelled(spectrum: Floats, link: Link, sample_rate_hz: float) -> Floats:
+    """The room's spectrum, scaled so that the link's band keeps its power."""
     hertz = np.linspace(0, sample_rate_hz / 2, len(spectrum))
     power = np.mean(np.abs(spectrum[np.abs(hertz - link.carrier_hz) < link.chip_rate_hz / 2]) ** 2)
     if not power > 0:

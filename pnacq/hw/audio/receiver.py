@@ -13,12 +13,14 @@ from pnacq.hw.audio.tape import Tape
 from pnacq.hw.audio.track import Track
 from pnacq.hw.front_end import Glitch
 
-MIN_HOP, WINDOW = 512, 64  # In chips. Each hop is checked whole, and in windows.
+MIN_HOP, MAX_HOP, WINDOW = 512, 4096, 64  # In chips. Each hop is checked whole, and in windows.
+HOP_SNR = 150  # A hop is long enough for the output to stand so far, 22 dB, above the rest in it.
 MAX_CALIBRATIONS = 8  # In a row.
 # With no noise added, a clean link would put nothing but sidelobes in the wrong cells.
 MAX_CN0_OVER_CHIP_RATE = 0.25
 # The tracking loop's gains, per hop: damped a little more than critically.
 TIMING_GAIN, DRIFT_GAIN = 0.3, 0.02
+DROWNED = 0.02  # A hop counts half if its gain has this variance: three times what HOP_SNR leaves.
 
 
 @dataclass
@@ -109,14 +111,14 @@ class Receiver:
         return (frames / chips / self.tape.frames_per_chip - 1) * 1e6
 
     def _calibrate(self) -> None:
+        """Calibrate, and set the mix, the scale and the hop by what was found."""
         self.calibration = found = self._clean_calibration()
         self._mix = found.mix_for(self._ratio if self._add_noise else math.inf, self._volume)
         signal, noise = found.received(self._mix)
         turn = np.exp(-1j * np.angle(found.cells[0]))
         self._scale = turn * math.sqrt(2 / max(noise, signal / self._ratio))
-        # A hop is long enough for the output to stand 22 dB above the rest in it.
-        needed = 150 * found.rest / (found.paths.power * self._volume**2)
-        self._hop = min(max(MIN_HOP, math.ceil(needed / WINDOW) * WINDOW), 4096)
+        needed = HOP_SNR * found.rest / (found.paths.power * self._volume**2)
+        self._hop = min(max(MIN_HOP, math.ceil(needed / WINDOW) * WINDOW), MAX_HOP)
         self._timing, rate = found.timing, self.link.chip_rate_hz
         self._sent = self.tape.sent_chips(found.timing.chip - len(found.paths.gains))
         self._chips = Track(self._next_hop, int(2 * rate) + 4 * self._hop, np.complex128, found.timing.chip)
@@ -134,6 +136,7 @@ class Receiver:
         )
 
     def _next_hop(self, first: int) -> Complexes:
+        """The next hop of chips, checked against what was sent. It also steers the timing."""
         timing, hop = self._timing, self._hop
         heard = self.tape.heard_chips(first, timing.frames(hop))
         expected = self.calibration.paths.apply(self._sent, first, hop)
@@ -143,7 +146,7 @@ class Receiver:
         # Carrier and chips share a clock, so the carrier's phase tells how late the chips are.
         (factor,), (variance,) = agreement(heard, expected, hop)
         late = -np.angle(factor) * self.tape.rate / (2 * np.pi * self.link.carrier_hz)
-        late /= 1 + variance / 0.02  # A hop that was drowned out counts for less.
+        late /= 1 + variance / DROWNED
         self._timing = timing.later(hop, TIMING_GAIN * late)._replace(
             step=timing.step + DRIFT_GAIN * late / hop
         )

@@ -19,10 +19,12 @@ from pnacq.hw.audio.transmitter import Mix
 
 OPEN_S = 10.0
 STALL_S = 3.0
-BLOCK_BYTES = BLOCK * 3 * 4
+BLOCK_BYTES = BLOCK * 3 * 4  # three columns of 32-bit floats
 
 
 class _Driver:
+    """The driver's process, started on a job. `answer` is its first line, and `inbox` gets its frames."""
+
     def __init__(self, **job: Any):
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "pnacq.hw.audio.driver"],
@@ -48,6 +50,7 @@ class _Driver:
             self.process.stdin.flush()
 
     def end(self) -> None:
+        """Ask it to stop, then kill it."""
         assert self.process.stdin
         with suppress(OSError):
             self.process.stdin.close()

@@ -118,6 +118,8 @@ class Recorder:
 
 
 class RecordingEnded(RunError):
+    """A replay has used up its sound."""
+
     pass
 
 

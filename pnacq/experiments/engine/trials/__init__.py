@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from pnacq.errors import InputError, RunError
 from pnacq.experiments.engine.tally import Tally
-from pnacq.experiments.engine.trials.job import Block, BlockSizes, Job, block_records
+from pnacq.experiments.engine.trials.job import Block, Job
 from pnacq.experiments.engine.trials.pools import (
     POLL_S,
     Pool,
@@ -19,24 +19,9 @@ from pnacq.experiments.engine.trials.pools import (
     cores,
     in_a_thread,
 )
-from pnacq.experiments.engine.trials.series import Finished, Series, expected_trials, planned_trials
+from pnacq.experiments.engine.trials.series import Series, expected_trials, planned_trials
 
-__all__ = [
-    "POLL_S",
-    "Block",
-    "BlockSizes",
-    "Finished",
-    "Job",
-    "Series",
-    "block_records",
-    "expected_trials",
-    "in_a_thread",
-    "planned_trials",
-    "result_of",
-    "run",
-    "run_here",
-    "run_on",
-]
+__all__ = ["Block", "Job", "expected_trials", "in_a_thread", "planned_trials", "run", "run_here", "run_on"]
 
 WORTH_PROCESSES_S = 8.0  # starting them costs a second or two
 MOST_OPEN_CELLS = 2**20  # each job under way holds tables of its cells
@@ -52,13 +37,17 @@ def run(
     advance: Callable[[float], None] | None = None,
     precision: float | None = None,
 ) -> Tally:
-    """`advance` hears of each block's trials. With a `precision`, `trials` is a limit."""
+    """One job's trials on this machine, summed.
+
+    `advance` hears of each block's trials. With a `precision`, `trials` is a limit.
+    """
     series = Series(job, trials, precision)
     run_here([series], workers, lambda _, block, __: advance(block.trials) if advance else None)
     return series.tally()
 
 
 def run_here(all_series: Sequence[Series], workers: int | None, heard: Heard) -> None:
+    """As `run_on`, on this machine: in threads, or in processes if SimPy has enough to do."""
     for engine in ("compiled", "simpy"):
         if not (group := [each for each in all_series if each.job.engine == engine and not each.result]):
             continue
@@ -112,6 +101,7 @@ def run_on(pool: Pool, all_series: Sequence[Series], heard: Heard) -> None:
 
 
 def result_of(task: Future[Value]) -> Value:
+    """The task's result. Only a cluster cancels a task, so that is reported as its failure."""
     try:
         return task.result()
     except CancelledError:

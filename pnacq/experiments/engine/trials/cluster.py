@@ -18,11 +18,14 @@ from pnacq.experiments.engine.trials.job import Job, run_blocks
 from pnacq.experiments.engine.trials.pools import Starter
 from pnacq.kernel import KERNELS
 
+# Seconds to wait for the scheduler, to wait for a worker, and between counts of the workers.
 CONNECT_S, PATIENCE_S, RECOUNT_S = 10, 120, 2
 LARGE_BYTES = 2**17  # a larger job goes to the cluster once, and not with each task
 
 
 class Cluster:
+    """A `Pool` on a Dask scheduler's workers."""
+
     task_s = 0.5  # the scheduler spends a millisecond or two on each
 
     def __init__(self, address: str) -> None:
@@ -80,6 +83,7 @@ class Cluster:
         self._log.setLevel(self._log_level)
 
     def _asked(self, request: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+        """The result of a request to the scheduler, or a RunError if that is lost."""
         try:
             if self.client.status == "running":
                 return request(*arguments, **keywords)
@@ -114,6 +118,7 @@ def _unpack(packed: bytes) -> object:
 
 
 def _on_worker(version: str, function: Callable[..., Any], packed: bytes, *arguments: object) -> Any:
+    """What a worker runs: `function` of the packed subject, if both ends have the same pnacq."""
     if version != __version__:
         raise RunError(f"a worker has pnacq {__version__}, and this is {version}: install the same on all")
     return function(_unpack(packed), *arguments)

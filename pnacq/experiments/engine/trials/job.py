@@ -21,11 +21,13 @@ from pnacq.experiments.model.design import Design
 from pnacq.hw.front_end import NO_SIGNAL
 
 FIRST_BLOCK_S, MOST_IN_FIRST_BLOCK = 0.02, 4096
-BLOCKS_A_DOUBLING, DOUBLINGS = 32, 6
+BLOCKS_A_DOUBLING, DOUBLINGS = 32, 6  # of a block's size. Every seeded result depends on these four
 PILOT_SHARE = 0.1  # of the dwells after which a search is taken never to end
 
 
 class Block(NamedTuple):
+    """Trials that share a seed, which follows from the job's and from `number`."""
+
     number: int
     trials: int
 
@@ -63,7 +65,7 @@ class Job:
 
     @cached_property
     def layout(self) -> BlockSizes:
-        """It depends on neither the engine nor the number of trials."""
+        """The sizes of its blocks, which depend on neither the engine nor the number of trials."""
         if self.kept_layout:
             return self.kept_layout
         wanted = min(max(FIRST_BLOCK_S / self.work.seconds("compiled"), 1), MOST_IN_FIRST_BLOCK)
@@ -74,11 +76,16 @@ class Job:
     def cumulative_prior(self) -> Floats:
         return np.cumsum(self.design.true_prior)
 
+    @property
+    def chance_of_signal(self) -> float:
+        return self.design.scenario.p_present if self.p_present is None else self.p_present
+
     def bare(self) -> "Job":
         """The same job without the tables that it has worked out, which grow with the cells."""
         return replace(self, design=self.design.bare(), kept_layout=self.layout)
 
     def rig(self) -> Rig:
+        """Its policy, detector and simulated front end, with fresh state."""
         front = simulated_front(self.design, self.level)
         return assemble(self.design, front, self.layout.most_dwells, follow=self.follow)
 
@@ -90,17 +97,13 @@ class Job:
         )
         place, presence = truth.random((block.trials, 2)).T
         cells = np.searchsorted(self.cumulative_prior, place * self.cumulative_prior[-1], side="right")
-        p_present = self.design.scenario.p_present if self.p_present is None else self.p_present
-        return np.where(presence < p_present, cells, NO_SIGNAL), rng
+        return np.where(presence < self.chance_of_signal, cells, NO_SIGNAL), rng
 
 
 def block_records(job: Job, block: Block, halt: Ints | None = None) -> Floats:
-    """Another thread may set halt[0] to end the work at once."""
-    loop = (
-        loops.compiled_trials
-        if job.engine == "compiled"
-        else partial(loops.simpy_trials, process=job.process)
-    )
+    """Run a block: a record for each trial. Another thread may set halt[0] to end the work at once."""
+    interpreted = partial(loops.simpy_trials, process=job.process)
+    loop = loops.compiled_trials if job.engine == "compiled" else interpreted
     halt = np.zeros(1, np.int64) if halt is None else halt
     if block.number == 0 and job.design.family.user_class and job.design.scenario.deadline is None:
         _refuse_if_pilot_goes_on(job, loop, halt)
@@ -118,7 +121,7 @@ def _refuse_if_pilot_goes_on(job: Job, loop: Callable[..., Floats], halt: Ints) 
 
     A policy that never gives up then runs until a false lock, far longer than the guess.
     """
-    absent = (job.design.scenario.p_present if job.p_present is None else job.p_present) < 1
+    absent = job.chance_of_signal < 1
     limit = int(PILOT_SHARE * job.layout.most_dwells)
     pilot = replace(job, p_present=0.0 if absent else 1.0, kept_layout=BlockSizes(1, limit))
     if loop(pilot.rig(), *pilot.draw(Block(0, 1)), halt)[0, VERDICT] == ENDLESS:

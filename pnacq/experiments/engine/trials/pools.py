@@ -27,6 +27,8 @@ _worker = threading.local()
 
 
 class Pool(Protocol):
+    """Where blocks run: threads, processes or a cluster."""
+
     task_s: float  # short blocks travel together, in tasks of about this long
 
     def starter(self, job: Job) -> Starter:
@@ -39,6 +41,7 @@ class Pool(Protocol):
 
 
 def cores(workers: int | None) -> int:
+    """The workers to start: those asked for, within reason, or one for each core that may be used."""
     if workers is None:
         from joblib import cpu_count
 
@@ -130,6 +133,8 @@ def _let_compiling_halt() -> None:
 
 
 class Processes:
+    """Workers for SimPy, whose blocks hold the GIL. They are kept for the next run, unless it ends early."""
+
     task_s = 0.1
 
     def __init__(self, workers: int) -> None:

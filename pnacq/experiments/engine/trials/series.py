@@ -13,9 +13,11 @@ from pnacq.experiments.engine.workload import affordable_trials, refuse_if_endle
 
 FEWEST_FOR_PRECISION = 200  # times are skewed, and fewer say too little about their spread
 MOST_TRIALS = 10**12
-MAX_UNASKED_S = 600
+MAX_UNASKED_S = 600  # of computing, where the user named no amount
 UNSEEN_FALSE_LOCKS = 3  # when none is seen, up to so many were due, at 95 %
-USUAL_SPREAD = 0.7  # of an acquisition time, over its mean
+Z_95 = 1.96  # the half-width of a normal 95 % interval, in standard errors
+# An acquisition time's standard deviation over its mean. One even pass has 0.58, and a geometric law 1.
+USUAL_SPREAD = 0.7
 
 
 @dataclass(eq=False)
@@ -33,7 +35,7 @@ class Finished:
 
 def expected_trials(trials: int | None, precision: float | None) -> int:
     """A guess, before any trial is made."""
-    needed = max((1.96 * USUAL_SPREAD / precision) ** 2, FEWEST_FOR_PRECISION) if precision else MOST_TRIALS
+    needed = max((Z_95 * USUAL_SPREAD / precision) ** 2, FEWEST_FOR_PRECISION) if precision else MOST_TRIALS
     return min(math.ceil(needed), trials or MOST_TRIALS)
 
 
@@ -71,6 +73,7 @@ class Series:
         return 0.0 if self.result else max(self.expected - self.finished.trials, 1) * self.trial_s
 
     def tally(self) -> Tally:
+        """The sums, once it has ended. If a block failed, that error is raised."""
         if isinstance(self.result, InputError):
             raise self.result
         assert self.result is not None
@@ -91,6 +94,7 @@ class Series:
         return blocks
 
     def take(self, block: Block, result: Tally | InputError) -> None:
+        """Accept a block's result, in any order."""
         if isinstance(result, InputError):
             self._failures[block] = result
         else:
@@ -129,6 +133,7 @@ class Series:
         return UNSEEN_FALSE_LOCKS * self._penalty_ticks / max(total.ticks.total, 1)
 
     def _add_in_order(self) -> None:
+        """Add the loose blocks whose turn has come, and set `result` if that ends the series."""
         finished = self.finished
         while self.result is None:
             if finished.total and self._enough(finished.total):
