@@ -1,5 +1,7 @@
 """A process is run or refused: no command drops one."""
 
+import threading
+
 import pytest
 
 import pnacq
@@ -22,3 +24,16 @@ def test_a_process_is_refused_on_a_card_that_a_config_asks_for(tmp_path):
     config.write_text('level = "audio"\nsimulate = true\ncells = 7\n')
     with pytest.raises(pnacq.InputError, match="under SimPy"):
         pnacq.trace(config, process=stays_off)
+
+
+def test_a_process_that_cannot_be_pickled_is_told_to_stay_on_one_core(monkeypatch):
+    monkeypatch.setattr("pnacq.experiments.engine.trials.WORTH_PROCESSES_S", 0)
+    lock = threading.Lock()
+
+    def holds_a_lock(trial):
+        with lock:
+            yield trial.wait(0)
+
+    with pytest.raises(pnacq.InputError, match="workers=1"):
+        pnacq.simulate(cells=3, trials=4, process=holds_a_lock, workers=2)
+    assert pnacq.simulate(cells=3, trials=4, process=holds_a_lock, workers=1).trials == 4

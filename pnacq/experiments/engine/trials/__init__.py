@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future
+from pickle import PicklingError
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
@@ -101,8 +102,10 @@ def run_on(pool: Pool, all_series: Sequence[Series], heard: Heard) -> None:
 
 
 def result_of(task: Future[Value]) -> Value:
-    """The task's result. Only a cluster cancels a task, so that is reported as its failure."""
+    """The task's result, with a failure of its pool in words."""
     try:
         return task.result()
     except CancelledError:
         raise RunError("the scheduler is lost, or has dropped a task") from None
+    except PicklingError:
+        raise InputError("your process or policy cannot be sent to other cores: give workers=1") from None
