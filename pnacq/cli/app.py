@@ -4,11 +4,14 @@ import io
 import json
 import logging
 import os
+import secrets
 import signal
 import sys
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from cyclopts import App, CycloptsError
@@ -86,7 +89,6 @@ def _app(chosen: str) -> App:
 def _handler(name: str) -> Callable[..., None]:
     """The function that cyclopts calls for a command, with a parameter for each of its options."""
     from pnacq.cli.signature import signature
-    from pnacq.experiments.store.folder import default_folder
 
     model = getattr(import_module(f"pnacq.experiments.options.{name}"), f"{name.title()}Options")
 
@@ -96,7 +98,7 @@ def _handler(name: str) -> Callable[..., None]:
         config = given.pop("config", None)
         folders = model.merge(config, given).keys() & {"out", "resume"} & model.model_fields.keys()
         if "out" in model.model_fields and not folders:
-            given["out"] = default_folder(name)
+            given["out"] = Path("results") / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
         result = getattr(pnacq, name)(config=config, **given)
         if as_json:
             print(json.dumps(result.to_json(), allow_nan=False), flush=True)

@@ -1,8 +1,6 @@
 """The result folder: settings, tables and figures, never over earlier results."""
 
 import csv
-import secrets
-import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -21,10 +19,6 @@ from pnacq.experiments.results.base import plain
 
 CONFIG_NAME = "config.toml"
 LONG_LIST = 100  # more weights than this are kept in a file
-
-
-def default_folder(command: str) -> Path:
-    return Path("results") / f"{command}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
 
 
 def claim_folder(out: Path, settings: Mapping[str, Any]) -> Path:
