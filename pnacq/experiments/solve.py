@@ -102,7 +102,8 @@ def draft(truth: Truth, family: Family, given: Parameters, success: float, sampl
         beta = min(scenario.cell_beta.mean(), (1 - false_alarm) / 2)
         start["d"] = detector.required_d(false_alarm, beta, given.get("looks", 1))
     design = Design(truth, family, start | given, sampled).but()
-    return design.but(**(family.defaults(design, success) | given))
+    mean_success = 1 - (1 - success) / levels if (levels := _levels_averaged(design)) > 1 else success
+    return design.but(**(family.defaults(design, mean_success) | given))
 
 
 def solve(truth: Truth, family: Family, given: Parameters, success: float, sampled: bool) -> Design:
@@ -117,10 +118,18 @@ def solve(truth: Truth, family: Family, given: Parameters, success: float, sampl
     return with_passes(design, success).facing(truth)
 
 
+def _levels_averaged(design: Design) -> int:
+    """A posterior bounds only the mean of the errors over a range's levels, and one level may have them all.
+
+    Wald's test needs no such margin, as it is set for the weakest.
+    """
+    return len(design.scenario.strengths) if design.family.keeps_posterior else 1
+
+
 def doubt_allowed(design: Design, success: float) -> float:
     """The mean 1 - posterior at which a design errs rarely enough both with a signal and without."""
-    present = design.scenario.p_present or 0.5
-    return (1 - success) * (1 if present == 1 else min(present / 2, 1 - present))
+    present, levels = design.scenario.p_present or 0.5, _levels_averaged(design)
+    return (1 - success) * (1 / levels if present == 1 else min(present / 2 / levels, 1 - present))
 
 
 def strict_enough(design: Design, success: float, precision: float = 0.0) -> Design:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -72,6 +72,19 @@ class VisitSummary:
     mean_dwells_wrong: float
 
 
+def at_cn0(design: Design, cn0_dbhz: float) -> Design:
+    """The same design on a signal of this C/N0."""
+    return design.facing(replace(design.truth, other_cn0_dbhz=cn0_dbhz))
+
+
+def at_each_level(design: Design) -> list[Design]:
+    """The design at each C/N0 that it may meet, the weakest first. `success` must hold at every one."""
+    scenario = design.scenario
+    if len(design.truth.strengths) == 1:
+        return [design]
+    return [at_cn0(design, float(scenario.cn0_dbhz + level)) for level in scenario.levels_db]
+
+
 class Analysis:
     """The calculations for one design, which share the work on its visits."""
 
@@ -118,6 +131,16 @@ class Analysis:
     @cached_property
     def cases(self) -> list[Case]:
         return cases(self.design, self.test)
+
+    @cached_property
+    def _levels(self) -> list["Analysis"]:
+        return [self.design.family.analysis(each) for each in at_each_level(self.design)]
+
+    @property
+    def levels(self) -> list["Analysis"]:
+        """The same calculation at each C/N0 of a range."""
+        # An analysis that kept itself would hold its tables until the garbage collector came.
+        return self._levels if len(self.design.truth.strengths) > 1 else [self]
 
     @cached_property
     def empty(self) -> Case:
@@ -176,9 +199,9 @@ class Analysis:
         return self.passed_over()
 
     def miss(self, passes: int) -> float:
-        """At most the chance that a signal is still unfound after so many passes."""
-        leave, weights = self._passed_over
-        return float(np.mean(leave**passes @ weights))
+        """At most the chance that a signal is still unfound after so many passes, at the worst level."""
+        each = (level._passed_over for level in self.levels)
+        return max(float(np.mean(leave**passes @ weights)) for leave, weights in each)
 
     def passes(self, success: float) -> int:
         """The design's own, or the fewest whose misses take no more than half of 1 - `success`."""
@@ -193,10 +216,11 @@ class Analysis:
     def risk(self, success: float) -> float:
         """What false locks must keep under 1 - `success`, with a signal and, if there may be none, without.
 
-        Where the search may give up, half of that allowance is kept for missing the signal.
+        That is at the worst level of a range. Where the search may give up, half of the allowance is kept
+        for missing the signal.
         """
-        outcome = self.with_signal(Rules())
-        p_wrong = outcome.p_wrong + outcome.p_endless
+        outcomes = [level.with_signal(Rules()) for level in self.levels]
+        p_wrong = max(outcome.p_wrong + outcome.p_endless for outcome in outcomes)
         if self.design.scenario.p_present == 1:
             return p_wrong
         return max(min(2 * p_wrong, (1 + p_wrong) / 2), self.without_signal(self.passes(success)).p_wrong)

@@ -4,6 +4,7 @@ import math
 
 from pnacq.experiments.engine.intervals import binomial_interval
 from pnacq.experiments.engine.tally import Tally
+from pnacq.experiments.exact.analysis import at_each_level
 from pnacq.experiments.model.design import Design
 from pnacq.experiments.results.measurement import model_is_right
 from pnacq.experiments.solve import doubt_allowed, with_passes
@@ -67,9 +68,10 @@ def with_few_misses(design: Design, goal: Goal) -> Design:
     name = design.family.patience
     if name not in design.parameters or name in goal.fixed or _trusted(design):
         return design
-    trials = _trials_to_count(design, goal)
+    trials = _trials_to_count(at_each_level(design)[0], goal)
     for attempt in range(ATTEMPTS):
-        missed = goal.tally(design, trials, CALIBRATE + 1 + attempt, p_present=1.0).missed
+        weakest = at_each_level(design)[0]
+        missed = goal.tally(weakest, trials, CALIBRATE + 1 + attempt, p_present=1.0).missed
         if missed <= max(trials * (1 - goal.success) / 2, 1):
             break
         design = design.family.more_patient(design)
@@ -83,12 +85,17 @@ def strict_by_counting(design: Design, goal: Goal) -> Design:
         return design
     # With a signal, misses have half of the allowance if the search may give up.
     allowances = [(1 - goal.success) / (2 if design.scenario.p_present < 1 else 1), 1 - goal.success]
-    trials = _trials_to_count(design, goal)
+    trials = [_trials_to_count(level, goal) for level in at_each_level(design)]
     passed, nearest, least = None, design, math.inf
     for attempt in range(ATTEMPTS):
-        tally = goal.tally(design, trials, CALIBRATE + 1 + ATTEMPTS + attempt)
+        tallies = [
+            goal.tally(level, count, CALIBRATE + 1 + ATTEMPTS + attempt)
+            for level, count in zip(at_each_level(design), trials, strict=True)
+        ]
         counts = [
-            (*count, allowed) for count, allowed in zip(false_lock_counts(tally), allowances, strict=True)
+            (*count, allowed)
+            for tally in tallies
+            for count, allowed in zip(false_lock_counts(tally), allowances, strict=True)
         ]
         excess = max(hits / (among * allowed) if hits > 1 else 0.0 for hits, among, allowed in counts)
         if excess <= 1:
