@@ -40,8 +40,12 @@ def design_at(options: ThresholdOptions, truth: Truth, d: float | None, sampled:
         least = dict.fromkeys(perfect, LEAST_ALPHA) | ({"pd": None} if options.pd == 1 else {})
         options = options.model_copy(update=least)
     design = solve(truth, family, _given_parameters(options, family, d), options.success, sampled)
-    if design.success is None and "success" in options.asked():
+    asked = "success" in options.asked()
+    if design.success is None and asked:
         _refuse_contradiction(design, options)
+    # A saved design sets its strictness by name. Two of d, alpha and beta are a design without a promise.
+    saved = family.strictness is not None and family.strictness.name in family.spelt(options.set)
+    if design.success is None and (asked or saved):
         design = replace(design, success=options.success, strictness_given=True)
     return replace(design, perfect=perfect) if perfect else design
 
@@ -80,7 +84,8 @@ def _refuse_contradiction(design: Design, options: ThresholdOptions) -> None:
         risk = design.family.analysis(design.facing(design.truth.assumed)).risk(options.success)
         if risk > 1.001 * (1 - options.success):
             cause = f"this {given[0]} gives false locks with chance {risk:.3g}"
-            raise InputError(f"success = {options.success:g} cannot be met: {cause}")
+            remedy = "leave it out, and success sets it"
+            raise InputError(f"success = {options.success:g} cannot be met: {cause}; {remedy}")
 
 
 def draft(truth: Truth, family: Family, given: Parameters, success: float, sampled: bool) -> Design:
@@ -205,4 +210,21 @@ def fastest_d(design: Design, success: float, *, keep_strictness: bool = False) 
     try:
         return best_d(cost, low, high)
     except InputError:
-        raise InputError(f"success = {success:g} cannot be met by {design.policy} at any d") from None
+        remedy = what_would_help(design, strictness_given=keep_strictness)
+        raise InputError(
+            f"success = {success:.12g} cannot be met by {design.policy} at any d: {remedy}"
+        ) from None
+
+
+def what_would_help(design: Design, *, strictness_given: bool) -> str:
+    """What to change when a design cannot meet `success`, the likeliest first."""
+    scenario, strictness = design.scenario, design.family.strictness
+    unsteady = scenario.coherence_s < math.inf and "looks" in design.family.known
+    remedies = {
+        f"leave out {strictness and strictness.name}": strictness_given,
+        "give smaller errors by cell": scenario.errors_by_cell,
+        "narrow --cn0-range": scenario.cn0_range,
+        "add --looks, as a longer look loses its signal": unsteady,
+        "use a --code with lower sidelobes": design.sidelobes is not None,
+    }
+    return ", or ".join([*(words for words, applies in remedies.items() if applies), "lower --success"])

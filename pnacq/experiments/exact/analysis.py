@@ -60,6 +60,8 @@ class Expectation(NamedTuple):
     mean_air_s: float
     mean_time_s: float
     std_time_s: float
+    p_failure: float  # of a false lock or of giving up on a signal, in the state of nature that is worst
+    gives_up: bool  # most of that is for giving up
 
 
 @dataclass(frozen=True)
@@ -242,12 +244,13 @@ class Analysis:
         mixed = self.with_signal(rules)
         if math.isinf(rules.visits) and mixed.p_endless and math.isfinite(mixed.time_s):
             raise NotCalculable("a search that, on its weakest signal, all but never ends")
-        p_correct = mixed.p_right
+        p_correct, failures = mixed.p_right, self._failures(mixed, rules, late=late)
         if scenario.p_present < 1:
             if scenario.penalty is not None:
                 raise NotCalculable("a penalty when the signal may be absent")
             absent, shares = self.absent(rules), (scenario.p_present, 1 - scenario.p_present)
             mixed = Outcome.mean([mixed, absent], shares)
+            failures.append((absent.p_wrong, False))
             p_correct = mixed.p_right + (0 if late else shares[1] * (1 - absent.p_wrong))
         air, time, square = mixed.air_s, mixed.time_s, mixed.time_square
         if late and scenario.deadline:
@@ -256,7 +259,19 @@ class Analysis:
             air = time = time + unfinished * (scenario.deadline - last)
             square += unfinished * (scenario.deadline**2 - last**2)
         deviation = math.sqrt(max(square - time * time, 0))
-        return Expectation(min(p_correct, 1.0), mixed.p_wrong, mixed.dwells, air, time, deviation)
+        means = mixed.dwells, air, time
+        return Expectation(min(p_correct, 1.0), mixed.p_wrong, *means, deviation, *max(failures))
+
+    def _failures(self, mean: Outcome, rules: Rules, *, late: bool) -> list[tuple[float, bool]]:
+        """With a signal at each level: the chance of failing, and whether that is mostly by giving up."""
+        if self.design.scenario.p_present == 0:
+            return []
+        outcomes = [mean]
+        if len(self.levels) > 1:
+            outcomes = [level.with_signal(rules._replace(spread=False)) for level in self.levels]
+        if late or math.isinf(rules.visits):
+            return [(each.p_wrong, False) for each in outcomes]
+        return [(1 - each.p_right, 1 - each.p_right > 2 * each.p_wrong) for each in outcomes]
 
     def _dwells_by_deadline(self) -> float:
         design, scenario = self.design, self.design.scenario

@@ -11,12 +11,13 @@ from scipy import special
 from pnacq.experiments.engine.intervals import Interval, binomial_interval, share_of
 from pnacq.experiments.engine.tally import Tally
 from pnacq.experiments.exact import NotCalculable
-from pnacq.experiments.exact.analysis import Rules
+from pnacq.experiments.exact.analysis import EXACT_WITHIN, Rules
 from pnacq.experiments.model.design import Design, Parameters
 from pnacq.experiments.options.config import FORMAT_VERSION
 from pnacq.experiments.results.base import NOT_IN_JSON, Result, footer, shown, table, text
 from pnacq.experiments.results.describe import design_report, losses_db
 from pnacq.experiments.results.prediction import QUANTILES, Prediction
+from pnacq.experiments.results.promise import error_counts, shortfall, warnings
 
 # Below this C/N0 over the chip rate, a code's sidelobes change no result measurably.
 QUIET_SIDELOBES = 0.003
@@ -53,6 +54,8 @@ class Measurement(Result):
     time_quantiles_s_ci: dict[str, Interval]
     counts: dict[str, int]
     losses_db: dict[str, float]
+    misses_success: bool  # by more than chance
+    shortfall: str | None  # by how much, and why
     design: Design = field(metadata=NOT_IN_JSON, repr=False)
     tally: Tally = field(metadata=NOT_IN_JSON, repr=False)
     title: str | None = field(default=None, metadata=NOT_IN_JSON)
@@ -87,31 +90,12 @@ class Measurement(Result):
             f"{count} {name.replace('_', ' ')}" for name, count in self.counts.items() if count
         )
         return Group(
+            *warnings([self.shortfall]),
             *([text(self.title, "bold")] if self.title else []),
             design_report(self.design),
             table(title, ["", "measured", "95 % interval"], rows),
-            footer([f"Counted: {counted}.", *self._shortfall()], self.files),
+            footer([f"Counted: {counted}."], self.files),
         )
-
-    def _shortfall(self) -> list[str]:
-        """A line if the count shows that the design misses its `success`, with the likely cause."""
-        success, scenario = self.design.success, self.design.scenario
-        errors = self.tally.wrong + self.tally.missed
-        if success is None or binomial_interval(errors, self.trials, 1e-3)[0] <= 1 - success:
-            return []
-        if self.design.strictness_given:
-            cause = "its parameters are not strict enough"
-        elif not self.design.truth.is_as_assumed:
-            cause = "the design is for another scenario"
-        elif scenario.cells_per_chip == 1 and scenario.timing_offset != 0:
-            cause = (
-                "at one cell a chip, a signal between two cells looks alike in both; use --cells-per-chip 2"
-            )
-        elif scenario.code_name is None and not scenario.impaired and self.design.correlators == 1:
-            cause = "wrong cells hold sidelobes; name the code with --code"
-        else:
-            cause = "its settings come from a simpler model than this one; tune sets them by counting"
-        return [f"This design misses success = {success:.12g}: {cause}."]
 
     def csv_row(self) -> dict[str, object]:
         row: dict[str, object] = {"policy": self.policy, **self.parameters}
@@ -158,6 +142,7 @@ def measurement(
     counted: dict[str, Any] = {}
     for name, counts in shares.items():
         counted[name], counted[f"{name}_ci"] = share_of(*counts)
+    missed = _shortfall(design, tally, estimate)
     return Measurement(
         policy=design.policy,
         parameters=design.parameters,
@@ -179,9 +164,34 @@ def measurement(
         time_quantiles_s_ci={str(level): quantile_interval(level) for level in QUANTILES},
         counts={name: getattr(tally, name) for name in names},
         losses_db=losses_db(design),
+        misses_success=missed is not None,
+        shortfall=missed,
         design=design,
         tally=tally,
     )
+
+
+def _shortfall(design: Design, tally: Tally, estimate: tuple[float, Interval] | None) -> str | None:
+    """If a count or the estimate shows that the design misses its `success`."""
+    if design.success is None:
+        return None
+    scenario, allowed = design.scenario, 1 - design.success
+    evidence = [str(count) for count in error_counts(tally) if count.shows_more_than(allowed)]
+    if estimate is not None:
+        value, (low, _) = estimate
+        # Twice the 95 % margin, so that chance blames a design as rarely as in a count.
+        if value - 2 * (value - low) > (1 + EXACT_WITHIN) * allowed:
+            evidence.append(f"A false lock has an estimated chance of {value:.3g}")
+    if not evidence:
+        return None
+    if tally.endless > tally.wrong:
+        cause = "its searches do not end, so raise d"
+    elif scenario.code_name is None and not scenario.impaired and design.correlators == 1:
+        cause = "wrong cells hold sidelobes, so name the code with --code"
+    else:
+        cause = "its settings come from a simpler model than this one, and tune sets them by counting"
+    gives_up = tally.missed > tally.wrong and design.family.patience in design.parameters
+    return shortfall(design, evidence[0], gives_up=gives_up, otherwise=cause)
 
 
 def _time_interval(design: Design, tally: Tally) -> Interval:

@@ -7,10 +7,11 @@ from typing import Any
 from rich.console import Group, RenderableType
 
 from pnacq.experiments.exact import NotCalculable
-from pnacq.experiments.exact.analysis import VisitSummary
+from pnacq.experiments.exact.analysis import EXACT_WITHIN, Expectation, VisitSummary
 from pnacq.experiments.model.design import Design, Parameters
 from pnacq.experiments.results.base import NOT_IN_JSON, Result, footer, table, text
 from pnacq.experiments.results.describe import StageSummary, design_report, losses_db, stage_summaries
+from pnacq.experiments.results.promise import shortfall, warnings
 
 QUANTILES = (0.5, 0.9, 0.99)
 
@@ -39,6 +40,8 @@ class Prediction(Result):
     visit: VisitSummary | None
     losses_db: dict[str, float]
     approximation: str | None  # what makes the calculation less than exact
+    misses_success: bool  # with a signal at any level of a range, or without one
+    shortfall: str | None  # by how much, and why
     design: Design = field(metadata=NOT_IN_JSON, repr=False)
 
     def report(self) -> RenderableType:
@@ -66,13 +69,14 @@ class Prediction(Result):
             if self.approximation
             else []
         )
-        if self.design.strictness_given and self.p_wrong > 1.001 * (1 - (self.design.success or 0)):
-            notes.append(f"This design misses success = {self.design.success:.12g}.")
         limit = text(
             f"{self.policy}: alpha={self.alpha:g} beta={self.beta:g}, which takes an endless dwell", "bold"
         )
         return Group(
-            limit if self.design.perfect else design_report(self.design), table(None, [], rows), footer(notes)
+            *warnings([self.shortfall]),
+            limit if self.design.perfect else design_report(self.design),
+            table(None, [], rows),
+            footer(notes),
         )
 
 
@@ -81,6 +85,7 @@ def prediction(design: Design, *, quantiles: bool = False) -> Prediction:
     analysis = design.family.analysis(design)
     expected, stages = analysis.expectation(), stage_summaries(design)
     times = analysis.time_quantiles(QUANTILES) if quantiles else None
+    missed = _shortfall(design, expected)
     found = Prediction(
         policy=design.policy,
         parameters=design.parameters,
@@ -97,9 +102,20 @@ def prediction(design: Design, *, quantiles: bool = False) -> Prediction:
         visit=analysis.visit_summary(),
         losses_db=losses_db(design),
         approximation=analysis.approximation,
+        misses_success=missed is not None,
+        shortfall=missed,
         design=design,
     )
     return _at_endless_dwell(found) if design.perfect else found
+
+
+def _shortfall(design: Design, expected: Expectation) -> str | None:
+    if design.success is None or not expected.p_failure > (1 + EXACT_WITHIN) * (1 - design.success):
+        return None
+    varies = len(design.truth.strengths) > 1 or 0 < design.scenario.p_present < 1
+    evidence = f"{'At worst, a' if varies else 'A'} search fails with chance {expected.p_failure:.3g}"
+    rough = "its strictness comes from a rougher calculation than this one"
+    return shortfall(design, evidence, gives_up=expected.gives_up, otherwise=rough)
 
 
 def _at_endless_dwell(found: Prediction) -> Prediction:
