@@ -9,6 +9,7 @@ from pnacq.experiments.engine.clock import Process
 from pnacq.experiments.engine.trials import Job, expected_trials, planned_trials, run
 from pnacq.experiments.exact import NotCalculable
 from pnacq.experiments.exact.analysis import Rules
+from pnacq.experiments.exact.strong_signal import holds_up_to_dbhz
 from pnacq.experiments.model.design import Design
 from pnacq.experiments.options.config import Config
 from pnacq.experiments.options.simulate import SimulateOptions
@@ -41,6 +42,8 @@ def simulate(config: Config = None, *, process: Process | None = None, **given: 
     with progress("Simulating", expected) as advance:
         tally = run(job, trials, options.workers, advance, options.precision)
     measured = measurement(design, tally, job.engine, job.level, as_modelled=not process)
+    if not (measured.misses_success and design.truth.is_as_assumed):
+        measured = replace(measured, holds_up_to_dbhz=holds_up_to_dbhz(design))
     if options.out:
         files += save_measurement(measured, options.out / "simulate.csv", options.title)
     return replace(measured, title=options.title, files=files)

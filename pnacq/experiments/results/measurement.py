@@ -17,7 +17,7 @@ from pnacq.experiments.options.config import FORMAT_VERSION
 from pnacq.experiments.results.base import NOT_IN_JSON, Result, footer, shown, table, text
 from pnacq.experiments.results.describe import design_report, losses_db
 from pnacq.experiments.results.prediction import QUANTILES, Prediction
-from pnacq.experiments.results.promise import error_counts, shortfall, warnings
+from pnacq.experiments.results.promise import error_counts, shortfall, strongest_signal, warnings
 
 # Below this C/N0 over the chip rate, a code's sidelobes change no result measurably.
 QUIET_SIDELOBES = 0.003
@@ -58,6 +58,7 @@ class Measurement(Result):
     shortfall: str | None  # by how much, and why
     design: Design = field(metadata=NOT_IN_JSON, repr=False)
     tally: Tally = field(metadata=NOT_IN_JSON, repr=False)
+    holds_up_to_dbhz: float | None = None  # with a named code; not worked out in a sweep
     title: str | None = field(default=None, metadata=NOT_IN_JSON)
     files: list[Path] = field(default_factory=list)
 
@@ -89,12 +90,13 @@ class Measurement(Result):
         counted = ", ".join(
             f"{count} {name.replace('_', ' ')}" for name, count in self.counts.items() if count
         )
+        notes = [f"Counted: {counted}.", *strongest_signal(self.design, self.holds_up_to_dbhz)]
         return Group(
             *warnings([self.shortfall]),
             *([text(self.title, "bold")] if self.title else []),
             design_report(self.design),
             table(title, ["", "measured", "95 % interval"], rows),
-            footer([f"Counted: {counted}."], self.files),
+            footer(notes, self.files),
         )
 
     def csv_row(self) -> dict[str, object]:

@@ -11,7 +11,7 @@ from pnacq.experiments.exact.analysis import EXACT_WITHIN, Expectation, VisitSum
 from pnacq.experiments.model.design import Design, Parameters
 from pnacq.experiments.results.base import NOT_IN_JSON, Result, footer, table, text
 from pnacq.experiments.results.describe import StageSummary, design_report, losses_db, stage_summaries
-from pnacq.experiments.results.promise import shortfall, warnings
+from pnacq.experiments.results.promise import shortfall, strongest_signal, warnings
 
 QUANTILES = (0.5, 0.9, 0.99)
 
@@ -43,6 +43,7 @@ class Prediction(Result):
     misses_success: bool  # with a signal at any level of a range, or without one
     shortfall: str | None  # by how much, and why
     design: Design = field(metadata=NOT_IN_JSON, repr=False)
+    holds_up_to_dbhz: float | None = None  # with a named code; not worked out in a sweep
 
     def report(self) -> RenderableType:
         rows: list[tuple[str, object]] = [
@@ -76,7 +77,7 @@ class Prediction(Result):
             *warnings([self.shortfall]),
             limit if self.design.perfect else design_report(self.design),
             table(None, [], rows),
-            footer(notes),
+            footer([*strongest_signal(self.design, self.holds_up_to_dbhz), *notes]),
         )
 
 

@@ -53,6 +53,13 @@ def shortfall(design: Design, evidence: str, *, gives_up: bool, otherwise: str) 
     return f"This design misses success = {design.success:.12g}: {cause}. {evidence}."
 
 
+def strongest_signal(design: Design, holds_up_to_dbhz: float | None) -> list[str]:
+    """A line for a design that has such a limit."""
+    if holds_up_to_dbhz is None:
+        return []
+    return [f"With this code's sidelobes, success holds up to about {holds_up_to_dbhz:.1f} dB-Hz."]
+
+
 def warnings(sentences: Iterable[str | None]) -> list[RenderableType]:
     """For the top of a report."""
     return [text(sentence, "bold red") for sentence in sentences if sentence]
