@@ -11,6 +11,7 @@ import pnacq
 # Mean energies at 10, 100 and 1023 cells that a tuner should come within 5 % of.
 TARGETS = {
     "first-yes": (187.22, 2124.5, 25187),
+    "maximum": (277.13, 3458.3, 42072),
     "double-dwell": (114.2, 915, 9326),
     "tong": (118.2, 832, 7996),
     "triple-dwell": (113.1, 796, 7729),

@@ -1,7 +1,7 @@
 """The policies. Each belongs to a family, which answers for it: no other code asks which policy it has."""
 
 from pnacq.errors import InputError, suggestion
-from pnacq.experiments.families import bayes, first_yes, serial, shortlist
+from pnacq.experiments.families import bayes, first_yes, maximum, serial, shortlist
 from pnacq.experiments.families.base import Family
 from pnacq.experiments.families.own import is_own, own_family
 
@@ -15,6 +15,7 @@ BUILT_IN: tuple[Family, ...] = (
     serial.SPRT,
     serial.SPRT_VISIT,
     shortlist.SHORTLIST,
+    maximum.MAXIMUM,
     bayes.BAYES_HARD,
     bayes.BAYES_SOFT,
     bayes.BAYES_VISIT,
