@@ -24,7 +24,7 @@ EACH_CHANCE = CHANCE / (10 * CASES)
 Z = stats.norm.isf(EACH_CHANCE / 2)
 MOST_TRIALS, FEWEST_TRIALS, MOST_DWELLS = 20_000, 1000, 1e6
 UNIT_S = 1 / (2 * 10**4.5)  # the dwell of d = 1 at the default C/N0
-HARD = ("first-yes", "single-dwell", "double-dwell", "triple-dwell", "m-of-n", "tong", "shortlist")
+HARD = ("first-yes", "single-dwell", "double-dwell", "triple-dwell", "m-of-n", "tong", "shortlist", "maximum")
 POLICIES = (*HARD, "sprt", "sprt-visit")
 
 
@@ -43,7 +43,7 @@ def priors(cells):
 @st.composite
 def parameters(draw, policy):
     chosen = {}
-    if policy not in ("first-yes", "shortlist"):
+    if policy not in ("first-yes", "shortlist", "maximum"):
         chosen["order"] = draw(among("straight", "z", "expanding"))
     if chosen.get("order") == "expanding":
         chosen["tail"] = draw(among(0.2, 0.001, 0.9))
@@ -65,7 +65,7 @@ def parameters(draw, policy):
 
 @st.composite
 def combinations(draw, always):
-    policies = ("first-yes", "single-dwell") if always == "deadline" else POLICIES
+    policies = ("first-yes", "single-dwell", "maximum") if always == "deadline" else POLICIES
     policy, cells = draw(among(*policies)), draw(among(5, 1, 2, 3, 12, 31))
     d = draw(among(3, 2, 4.5, 1, 0.2, 0.01, 8, 40, 1000))
     dwell = d * d * UNIT_S

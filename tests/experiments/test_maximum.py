@@ -154,7 +154,7 @@ def test_loud_sidelobes_are_allowed_for_and_marked():
 
 @pytest.mark.parametrize("present", [1, 0.5])
 def test_the_estimate_of_false_locks_holds_with_a_signal_and_without(present):
-    options = {"policy": "maximum", "cells": 7, "d": 5, "success": 0.99, "p_present": present}
+    options = {"policy": "maximum", "cells": 7, "d": 4, "success": 0.99, "p_present": present}
     measured = pnacq.simulate(**options, trials=40_000, workers=1)
     low, high = measured.p_wrong_estimate_ci
     assert abs(measured.p_wrong_estimate - pnacq.predict(**options).p_wrong) <= Z * (high - low) / 2 / 1.96
