@@ -100,6 +100,17 @@ ROWS = {
         *(changes(*row) for row in {"cells": 5, "cn0": 30, "cfar": 8, "title": "Mine"}.items()),
         *reading("noise", **NOISE),
         changes("code", "mseq:6", **NOISE),
+        *(changes(*row) for row in {"cells_per_chip": 2, "timing_offset": 0.2, "doppler": 5000}.items()),
+        *(changes(*row) for row in {"frequency_offset": 100, "code_drift": 100, "linewidth": 50}.items()),
+        *(changes(*row) for row in {"bit_rate": 50, "fading": 0.01, "jammer_db": 20, "bits": 1}.items()),
+        changes("samples_per_chip", 4, jammer_db=20),
+        changes("jammer_hz", 5e5, jammer_db=20, samples_per_chip=4),
+        changes("chip_rate", 1e5, jammer_db=20),
+        changes("users", 3, code="gps:1", users_db=10, users=2),
+        changes("users_db", 10, code="gps:1", users=2),
+        refused("users_db", 10, "needs --users"),
+        refused("samples_per_chip", 4, "needs --jammer-db"),
+        refused("bits", 1, "leave out --noise", **NOISE),
         *(
             refused(name, value, "named with --noise")
             for name, value in (RAW | {"code": "gps:1", "channel": 2, "iq": True, "start": 1}).items()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pnacq import InputError
+from pnacq import InputError, predict
 from pnacq.dsp import cfar
 from pnacq.experiments.commands.roc import roc
 
@@ -157,3 +157,36 @@ def test_an_absent_code_in_a_real_recording(data_folder):
     found = roc(noise=path, format="ri8", sample_rate=12e6, carrier=3e6, alpha=0.01)
     assert found.noise.tests == 40 * 1023
     assert found.noise.threshold == pytest.approx(found.threshold, rel=0.1)
+
+
+IMPAIRED = [
+    {"cells_per_chip": 2},
+    {"timing_offset": 0.3, "frequency_offset": 400},
+    {"doppler": 5000, "bit_rate": 500},
+    {"linewidth": 100, "fading": 0.01, "code_drift": 300},
+    {"jammer_db": 20, "bits": 1, "chip_rate": 2e6, "samples_per_chip": 2},
+    {"users": 5, "users_db": 10, "code": "gps:1"},
+]
+
+
+@pytest.mark.parametrize("link", IMPAIRED, ids=str)
+def test_impairments_give_the_beta_of_predict(link):
+    search = predict(d=4, looks=3, threshold=15, cells=4, **link)
+    point = roc(d=search.d, looks=3, threshold=15, **link)
+    assert point.beta == pytest.approx(search.beta, rel=1e-9)
+    assert point.beta > 1.1 * roc(d=search.d, looks=3, threshold=15).beta
+    assert point.losses_db == pytest.approx(search.losses_db)
+    assert np.interp(point.snr_db, *point.pd_against_snr()) == pytest.approx(point.pd, abs=2e-3)
+
+
+def test_the_dwell_makes_up_for_its_own_loss():
+    point = roc(alpha=1e-6, pd=0.9, frequency_offset=300)
+    left = point.d * np.sinc(300 * point.dwell_s)
+    assert stats.ncx2.sf(2 * point.threshold, 2, left**2) == pytest.approx(0.9)
+    assert point.dwell_s < 0.5 / 300  # the shorter of the two that do
+
+
+def test_a_pd_that_no_look_keeps_is_refused_with_what_would_help():
+    with pytest.raises(InputError, match="add --looks"):
+        roc(alpha=1e-6, pd=0.9, frequency_offset=2000)
+    assert roc(alpha=1e-6, pd=0.9, frequency_offset=2000, looks=20).pd == pytest.approx(0.9)

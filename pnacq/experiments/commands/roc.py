@@ -11,9 +11,14 @@ from rich.console import Group, RenderableType
 from pnacq.arrays import Floats
 from pnacq.dsp import cfar, detector
 from pnacq.errors import InputError
+from pnacq.experiments.families.first_yes import FIRST_YES
+from pnacq.experiments.model.design import Design
+from pnacq.experiments.model.truth import Truth
 from pnacq.experiments.options.config import Config
 from pnacq.experiments.options.roc import RocOptions
+from pnacq.experiments.options.truth import truth_from
 from pnacq.experiments.results.base import Result, footer, table
+from pnacq.experiments.results.describe import losses_db
 from pnacq.experiments.store.folder import claim_folder, settings_of, write_csv
 from pnacq.search.first_yes import alpha_for_false_lock, false_lock
 
@@ -22,11 +27,15 @@ if TYPE_CHECKING:
 
 DEFAULT_ALPHA, DEFAULT_NOISE_ALPHA, DEFAULT_BETA = 1e-6, 1e-3, 0.1
 CURVE_POINTS = 61
+HIGHEST_D = 1e5
+D_STEP, HALVINGS = 1.01, 40  # in the search for the d that makes up for its losses
 
 
 @dataclass(frozen=True)
 class Roc(Result):
     d: float
+    expected_d: float  # what the impairments leave of it, as a root mean square
+    losses_db: dict[str, float]
     alpha: float  # per cell
     beta: float
     looks: int
@@ -44,20 +53,25 @@ class Roc(Result):
     notes: list[str]
     files: list[Path] = field(default_factory=list)
 
+    @property
+    def kept(self) -> float:
+        """The share of d that the impairments leave in a look of this length. The curves keep to it."""
+        return self.expected_d / self.d if self.d else 1.0
+
     def pd_against_alpha(self, gain_db: float = 0.0) -> tuple[Floats, Floats]:
         """The receiver operating characteristic at this SNR, or at `gain_db` more."""
         alphas = np.geomspace(max(min(self.alpha / 1000, 1e-6), 1e-300), 1, CURVE_POINTS)
-        return alphas, _detection(self.d * 10 ** (gain_db / 20), alphas, self.looks, self.cfar)
+        return alphas, _detection(self.expected_d * 10 ** (gain_db / 20), alphas, self.looks, self.cfar)
 
     def pd_against_snr(self, *, known_noise: bool = False) -> tuple[Floats, Floats]:
         """SNR in dB, and pd at this alpha. `known_noise` gives the curve that CFAR falls short of."""
         alpha = max(self.alpha, 1e-300)
-        rise = detector.snr_db(detector.required_d(alpha, (1 - alpha) / 2, self.looks))
+        rise = detector.snr_db(detector.required_d(alpha, (1 - alpha) / 2, self.looks) / max(self.kept, 1e-4))
         own = self.snr_db if self.d else rise
         high = max(rise + 6 + (self.cfar_loss_db or 0), own + 2)
         snr_db = np.linspace(min(rise - 10, own - 2), high, CURVE_POINTS)
         reference = None if known_noise else self.cfar
-        return snr_db, _detection(detector.d_from_snr_db(snr_db), alpha, self.looks, reference)
+        return snr_db, _detection(self.kept * detector.d_from_snr_db(snr_db), alpha, self.looks, reference)
 
     def alpha_against_threshold(self) -> tuple[Floats, Floats]:
         """The false alarms of white Gaussian noise, over the thresholds that matter here."""
@@ -78,6 +92,9 @@ class Roc(Result):
             ("beta", self.beta, "chance of a miss"),
             ("pd", self.pd, "chance of detection"),
         ]
+        rows += [(f"{name} loss", loss, "dB, on average") for name, loss in self.losses_db.items()]
+        if self.losses_db:
+            rows.append(("expected d", self.expected_d, "after the losses, which gives beta"))
         if self.cfar:
             rows.append(("CFAR loss", self.cfar_loss_db, "dB more SNR than with the noise power known"))
         parts = [table(self.title or "Energy detector in white Gaussian noise", [], rows)]
@@ -92,7 +109,11 @@ def roc(config: Config = None, **given: Any) -> Roc:
     13.18
     """
     options = RocOptions.load(config, given)
-    point, notes = _operating_point(options)
+    truth = truth_from(link) if (link := options.link) else None
+    d, point, notes = _operating_point(options, truth)
+    design = _single_dwell(truth, d, options.looks) if truth and d else None
+    if design and design.bins > 1:
+        notes.append(f"A look of this length needs {design.bins} Doppler bins: count them all in --cells.")
     noise = None
     if options.noise:
         from pnacq.experiments.recordings.noise import despread, measure
@@ -100,9 +121,11 @@ def roc(config: Config = None, **given: Any) -> Roc:
         noise = measure(despread(options), options, point.alpha, point.threshold)
         notes += _verdict(noise, point.alpha)
     result = Roc(
-        **point._asdict(),
-        snr_db=detector.snr_db(point.d),
-        dwell_s=point.d**2 / 2 / 10 ** (options.cn0 / 10),
+        **point._replace(d=d)._asdict(),
+        expected_d=point.d,
+        losses_db=losses_db(design) if design else {},
+        snr_db=detector.snr_db(d),
+        dwell_s=d**2 / 2 / 10 ** (options.cn0 / 10),
         cn0_dbhz=options.cn0,
         cells=options.cells,
         false_alarm=false_lock(point.alpha, options.cells),
@@ -118,14 +141,16 @@ def roc(config: Config = None, **given: Any) -> Roc:
     return result
 
 
-def _operating_point(options: RocOptions) -> tuple[detector.OperatingPoint, list[str]]:
-    """The point that the options fix, and a note on each default that it took."""
+def _operating_point(
+    options: RocOptions, truth: Truth | None
+) -> tuple[float, detector.OperatingPoint, list[str]]:
+    """d before any losses, the point that the options fix after them, and a note on each default taken."""
     d, alpha, beta, notes = options.d, options.alpha, options.beta, []
     if options.snr_db is not None:
         d = detector.d_from_snr_db(options.snr_db)
     if options.dwell is not None:
         d = math.sqrt(2 * 10 ** (options.cn0 / 10) * options.dwell)
-        if d > 1e5:
+        if d > HIGHEST_D:
             raise InputError(f"--dwell is in seconds, and {options.dwell:g} s gives d = {d:.3g}, above 1e5")
     if options.false_alarm is not None:
         alpha = alpha_for_false_lock(options.false_alarm, options.cells)
@@ -143,9 +168,42 @@ def _operating_point(options: RocOptions) -> tuple[detector.OperatingPoint, list
     if d is None and beta is None:
         beta = DEFAULT_BETA
         notes.append(f"pd = {1 - beta:g} is a default: set --pd, --d or --snr-db.")
-    if options.cfar:
-        return cfar.cfar_operating_point(options.cfar, d, alpha, beta, options.looks), notes
-    return detector.operating_point(d, alpha, beta, options.looks), notes
+
+    def point(d: float | None, beta: float | None) -> detector.OperatingPoint:
+        if options.cfar:
+            return cfar.cfar_operating_point(options.cfar, d, alpha, beta, options.looks)
+        return detector.operating_point(d, alpha, beta, options.looks)
+
+    if truth is None or d == 0:
+        return (found := point(d, beta)).d, found, notes
+    if d is None:
+        d, beta = _d_that_leaves(point(None, beta).d, truth, options.looks), None
+    return d, point(_expected_d(truth, d, options.looks), beta), notes
+
+
+def _single_dwell(truth: Truth, d: float, looks: int) -> Design:
+    return Design(truth, FIRST_YES, {"d": d, "looks": looks}, sampled=False)
+
+
+def _expected_d(truth: Truth, d: float, looks: int) -> float:
+    design = _single_dwell(truth, d, looks)
+    return design.expected_d(design.stages[0])
+
+
+def _d_that_leaves(wanted: float, truth: Truth, looks: int) -> float:
+    """The least d of which the impairments leave `wanted`. A longer look loses more, and may leave less."""
+    low = high = wanted
+    while high and _expected_d(truth, high, looks) < wanted:
+        low, high = high, high * D_STEP
+        if high > HIGHEST_D:
+            raise InputError(
+                f"that pd takes d = {wanted:.3g} after the losses, and no look of any length keeps so much: "
+                "add --looks, or raise --cn0"
+            )
+    for _ in range(HALVINGS if low < high else 0):
+        middle = (low + high) / 2
+        low, high = (middle, high) if _expected_d(truth, middle, looks) < wanted else (low, middle)
+    return high
 
 
 def _alpha_at(threshold: float | Floats, looks: int, reference: int | None) -> Any:

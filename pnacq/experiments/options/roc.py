@@ -1,13 +1,24 @@
+from dataclasses import fields
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import model_validator
+from pydantic import create_model, model_validator
 
+from pnacq.experiments.model.impairments import IMPAIRMENTS, Multipath
 from pnacq.experiments.options.base import Count, OutputOptions, flag, option
+from pnacq.experiments.options.impairments import ImpairmentOptions
 from pnacq.experiments.options.recording import RecordingOptions
 
 POINT, DETECTOR, NOISE = "Any two of signal, false alarms and misses", "Detector", "Recording"
 SIGNAL, FALSE_ALARMS, MISSES = ("d", "snr_db", "dwell"), ("alpha", "false_alarm", "threshold"), ("beta", "pd")
+# The options of a search that take something from one dwell. They mean here what they do there.
+# An echo lies in other cells.
+LOSSES = (
+    *("cells_per_chip", "timing_offset", "doppler", "frequency_offset"),
+    *(setting.name for kind in IMPAIRMENTS for setting in fields(kind) if kind is not Multipath),
+    "samples_per_chip",
+)
+ADDED_NOISE = ("jammer_db", "users", "bits")  # whose losses depend on the chip rate and the sample rate
 
 
 class _DetectorOptions(OutputOptions):
@@ -43,7 +54,24 @@ class _DetectorOptions(OutputOptions):
     code: str = option("mseq:10", NOISE, "The code to despread it with. A look is one period, or --dwell.")
 
 
-class RocOptions(RecordingOptions, _DetectorOptions):
+def _as_loss(name: str) -> Any:
+    field = ImpairmentOptions.model_fields[name]
+    kind = field.rebuild_annotation()
+    return kind, option(field.default, "Impairments", str(field.description))
+
+
+if TYPE_CHECKING:
+    _LossOptions = _DetectorOptions  # the losses are read only by name
+else:
+    _LossOptions = create_model(
+        "_LossOptions",
+        __base__=_DetectorOptions,
+        __module__=__name__,
+        **{name: _as_loss(name) for name in LOSSES},
+    )
+
+
+class RocOptions(RecordingOptions, _LossOptions):
     paths = ("out", "noise")
     synonyms = (SIGNAL, FALSE_ALARMS, MISSES)
 
@@ -57,6 +85,28 @@ class RocOptions(RecordingOptions, _DetectorOptions):
             raise ValueError(f"give only two of {', '.join(flags[0] for flags in given)}: they fix the third")
         return self
 
+    @property
+    def link(self) -> ImpairmentOptions | None:
+        """The options of a search of one timing with the same impairments, if there are any."""
+        values, asked = dict(self), self.asked()
+        if not asked.intersection(LOSSES):
+            return None
+        shared = "cn0", "chip_rate", *["code"] * ("users" in asked), *LOSSES
+        return ImpairmentOptions.check(
+            {name: values[name] for name in shared if values[name] is not None} | {"cells": 1}
+        )
+
     def unmet_needs(self) -> dict[str, str]:
-        unmet = () if self.noise else (*RecordingOptions.model_fields, "code")
-        return super().unmet_needs() | dict.fromkeys(unmet, "needs a recording, named with --noise")
+        asked, link = self.asked(), self.link
+        needs = super().unmet_needs() | (link.unmet_needs() if link else {})
+        if self.noise:
+            own = "needs white noise, and a recording has its own: leave out --noise"
+            return needs | dict.fromkeys((*ADDED_NOISE, "samples_per_chip"), own)
+        needs |= dict.fromkeys(RecordingOptions.model_fields, "needs a recording, named with --noise")
+        if "users" not in asked:
+            needs["code"] = "needs --users, or a recording, named with --noise"
+        if asked.intersection(ADDED_NOISE):
+            del needs["chip_rate"]
+        else:
+            needs["samples_per_chip"] = f"needs {' or '.join(map(flag, ADDED_NOISE))}"
+        return needs
