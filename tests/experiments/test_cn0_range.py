@@ -35,7 +35,8 @@ def test_a_search_that_may_give_up_has_the_passes_for_the_weakest_level():
 
 @pytest.mark.parametrize("p_present", [1, 0.5])
 def test_a_bayesian_design_holds_at_the_weakest_level(p_present):
-    link = RANGE | {"policy": "bayes-soft", "p_present": p_present}
+    # Short dwells overshoot the level by little, and so leave no margin to hide behind.
+    link = RANGE | {"policy": "bayes-soft", "p_present": p_present, "cells": 8, "d": 1.5}
     tally = pnacq.simulate(true_cn0=40, trials=8000, **link).tally
     assert_at_most(tally.wrong - tally.wrong_without_signal + tally.missed, tally.present, 0.01)
 

@@ -80,3 +80,10 @@ def test_searches_that_never_end_are_failures():
 def test_a_refusal_names_what_would_help(options, remedy):
     with pytest.raises(pnacq.InputError, match=f"cannot be met.*{remedy}"):
         pnacq.predict(**options)
+
+
+def test_a_sweep_opens_with_the_points_that_fail():
+    assert str(pnacq.sweep(cells=10, d=[4, 5], true_cn0=42, trials=0)).startswith(
+        "Success is missed at 2 of 2 points, first at d = 4."
+    )
+    assert "missed" not in str(pnacq.sweep(cells=10, d=[4, 5], trials=0))

@@ -1,4 +1,5 @@
 import pytest
+from scipy import stats
 
 import pnacq
 from tests.agreement import assert_count
@@ -141,3 +142,46 @@ def test_a_designs_chances_add_to_one(scenario):
 def test_a_penalty_past_the_clocks_limit_is_refused_before_any_tuning():
     with pytest.raises(pnacq.InputError, match="1e9 dwells"):
         pnacq.tune(cells=8, policy="first-yes", penalty=1e9)
+
+
+def test_a_stronger_signal_stands_beside_the_weaker(tmp_path):
+    link = {"policy": "first-yes", "code": "gold:5:2", "cn0": 50, "success": 0.95}
+    ranking = pnacq.tune(trials=100, out=tmp_path, **link)
+    best = ranking.designs[0]
+    strong = pnacq.predict(best.config, true_cn0=60)
+    assert strong.misses_success and best.stronger.p_correct == pytest.approx(strong.p_correct, abs=0.03)
+    assert 50 <= best.holds_up_to_dbhz == strong.holds_up_to_dbhz < 60
+    assert "+10 dB" in str(ranking) and "holds to" in str(ranking)
+    columns = (tmp_path / "tune.csv").read_text().splitlines()[0].split(",")
+    assert {"weaker_p_correct", "stronger_p_correct", "holds_up_to_dbhz"} <= set(columns)
+
+
+COUNTED = {"policy": "double-dwell", "cells": 12, "correlators": 3}
+
+
+def test_a_count_claims_only_what_it_shows():
+    ranking = pnacq.tune(trials=2000, **COUNTED)
+    best = ranking.designs[0]
+    assert best.p_wrong_basis == "counted" and best.meets_goal
+    assert stats.binom.cdf(best.measured.tally.wrong, 2000, 1 - best.success_shown) == pytest.approx(0.025)
+    assert str(ranking).startswith("? double-dwell") and "shows a success of only 0.99" in ranking.warnings[0]
+
+
+def test_a_count_goes_on_until_it_shows_success():
+    ranking = pnacq.tune(success=0.9999, **COUNTED)
+    best = ranking.designs[0]
+    assert best.worst_count.among > best.measured.trials
+    assert best.success_shown >= 0.9999 and not ranking.warnings
+
+
+def test_a_ranking_opens_with_a_failed_promise_and_what_would_help():
+    fixed = {"d": 3, "alpha": 0.1}
+    ranking = pnacq.tune(policy="first-yes", cells=10, set=fixed, trials=100)
+    assert ranking.misses_success and ranking.designs[0].misses_success
+    assert str(ranking).startswith("No design meets success = 0.999: leave out alpha")
+
+
+def test_a_ranking_is_judged_at_each_level_of_a_range():
+    link = {"policy": "bayes-soft", "cells": 10, "cn0_range": "38:52", "success": 0.99}
+    best = pnacq.tune(set={"level": 0.972, "d": 3}, trials=20_000, **link).designs[0]
+    assert best.p_wrong < 0.01 and best.misses_success and "at 38 dB-Hz" in best.shortfall

@@ -19,20 +19,19 @@ from pnacq.experiments.options.design import DesignOptions
 from pnacq.experiments.options.truth import truth_from
 from pnacq.experiments.options.tune import TuneOptions
 from pnacq.experiments.results.progress import progress
-from pnacq.experiments.solve import draft
+from pnacq.experiments.solve import draft, what_would_help
 from pnacq.experiments.store.folder import open_folder, stored_settings, write_config, write_csv
 from pnacq.experiments.tuning import deadline
 from pnacq.experiments.tuning.confirm import (
     GLANCING,
     Tuned,
     confirmed,
-    errs_too_often,
     exact_or_none,
     measured,
     on_samples,
 )
 from pnacq.experiments.tuning.goal import Goal, goal_of
-from pnacq.experiments.tuning.ranking import Ranking
+from pnacq.experiments.tuning.ranking import Ranking, warnings_for
 from pnacq.experiments.tuning.search import tuned
 
 
@@ -71,6 +70,8 @@ def tune(config: Config = None, **given: Any) -> Ranking:
             designs=_ranked(
                 [replace(each, speed_up=baseline_s / each.mean_time_s) for each in designs], goal
             ),
+            misses_success=False,
+            warnings=[],
             floor=floor and replace(floor, speed_up=baseline_s / floor.mean_time_s),
             success=options.success,
             p_lock=goal.p_lock,
@@ -81,7 +82,7 @@ def tune(config: Config = None, **given: Any) -> Ranking:
             files=files,
             title=options.title,
         )
-        ranking = _with_advice(ranking, goal)
+        ranking = _with_warnings(_with_advice(ranking, goal))
     return _saved(ranking, options, goal, options.out) if options.out else ranking
 
 
@@ -120,15 +121,15 @@ def _ranked(designs: list[Tuned], goal: Goal) -> list[Tuned]:
     def rank(each: Tuned) -> tuple[float, ...]:
         if each.meets_goal:
             return 0, each.mean_time_s
-        return 1, errs_too_often(each.measured, goal) * (1 - each.p_correct), -each.p_lock, each.mean_time_s
+        return 1, each.misses_success * (1 - each.p_correct), -each.p_lock, each.mean_time_s
 
     best, *others = sorted(designs, key=rank)
     if best.design.scenario.code_name and best.waveform is None:
         # The winner is worth a longer wait at the waveform level than the others.
         waveform = on_samples(best.design, goal)
-        best = replace(
-            best, waveform=waveform, meets_goal=best.meets_goal and not errs_too_often(waveform, goal)
-        )
+        best = replace(best, waveform=waveform)
+        if waveform and waveform.misses_success and not best.misses_success:
+            best = replace(best, meets_goal=False, misses_success=True, shortfall=waveform.shortfall)
     return sorted([best, *others], key=rank)
 
 
@@ -157,6 +158,19 @@ def _with_advice(ranking: Ranking, goal: Goal) -> Ranking:
         )
         notes.append(f"With the dwells of this {best.policy}, {count.lower()} the deadline.")
     return replace(ranking, cn0_needed_dbhz=cn0, fewest_correlators=fewest, time_against_correlators=curve)
+
+
+def _with_warnings(ranking: Ranking) -> Ranking:
+    best, lines = ranking.designs[0], warnings_for(ranking.designs)
+    design = best.design
+    if best.misses_success:
+        remedy = what_would_help(design, strictness_given=design.strictness_given)
+        if not design.truth.is_as_assumed:
+            remedy = "tune for the signal that is met"
+        lines.insert(0, f"No design meets success = {design.success:.12g}: {remedy}.")
+    elif not best.meets_goal:
+        lines.insert(0, f"No design locks by the deadline with chance {ranking.p_lock:g}.")
+    return replace(ranking, misses_success=best.misses_success, warnings=lines)
 
 
 def _saved(ranking: Ranking, options: TuneOptions, goal: Goal, out: Path) -> Ranking:

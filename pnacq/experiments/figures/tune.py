@@ -42,12 +42,16 @@ def plot_ranking(ranking: "Ranking", ax: Axes | None = None) -> Axes:
 
 
 def plot_weaker(ranking: "Ranking", ax: Axes | None = None) -> Axes:
-    """What a signal 3 dB below the design does to each."""
-    weaker = [each.weaker for _, each in ranking.named]
-    ax = _rows(ranking, ax, [each.mean_time_s for _, each in ranking.named], "as designed")
-    times = [each.mean_time_s if each else np.nan for each in weaker]
-    ax.plot(times, range(len(times)), "kv", label="3 dB weaker")
-    _beside(ax, [each.correct if each else "" for each in weaker], "p_correct, 3 dB weaker")
+    """What a signal 3 dB below the design does to each, and one 10 dB above it."""
+    designs = [each for _, each in ranking.named]
+    ax = _rows(ranking, ax, [each.mean_time_s for each in designs], "as designed")
+    weaker, stronger = [each.weaker for each in designs], [each.stronger for each in designs]
+    for found, marker, name in ((weaker, "kv", "3 dB weaker"), (stronger, "k^", "10 dB stronger")):
+        times = [each.mean_time_s if each else np.nan for each in found]
+        ax.plot(times, range(len(times)), marker, label=name, clip_on=False)
+    pairs = zip(weaker, stronger, strict=True)
+    words = ["\n".join(each.correct if each else "-" for each in pair) for pair in pairs]
+    _beside(ax, words, "p_correct: 3 dB weaker, over 10 dB stronger")
     return label(ax, "mean acquisition time (s)", "policy", _title(ranking))
 
 

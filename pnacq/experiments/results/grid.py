@@ -12,7 +12,8 @@ from pnacq.experiments.options.config import FORMAT_VERSION
 from pnacq.experiments.results.base import NOT_IN_JSON, Result, footer, shown, table
 from pnacq.experiments.results.measurement import Measurement, departures
 from pnacq.experiments.results.prediction import Prediction
-from pnacq.experiments.results.sweep import FALSE_NOTE_CHANCE, no_lock, point_rows, with_margin
+from pnacq.experiments.results.promise import first_shortfall, warnings
+from pnacq.experiments.results.sweep import FALSE_NOTE_CHANCE, no_lock, point_rows, shortfalls, with_margin
 
 MOST_ROWS, MOST_NOTES = 60, 8
 
@@ -66,7 +67,8 @@ class Grid(Result):
         more = [f"{hidden} more points are in the CSV and the JSON."] if hidden else []
         if any(point.exact and point.exact.approximation for point in points[:MOST_ROWS]):
             more.append("~ marks a calculation that is only approximate.")
-        return Group(times, footer([*more, *self.notes], self.files))
+        missed = first_shortfall({point.name: shortfalls(point.exact, point.measured) for point in points})
+        return Group(*warnings([missed]), times, footer([*more, *self.notes], self.files))
 
     @staticmethod
     def _row(point: GridPoint) -> dict[str, object]:

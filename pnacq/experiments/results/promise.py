@@ -1,6 +1,6 @@
 """Whether a design keeps its promise of `success`, and the words for it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from rich.console import RenderableType
@@ -11,6 +11,7 @@ from pnacq.experiments.model.design import Design
 from pnacq.experiments.results.base import text
 
 FALSE_BLAME = 1e-3  # the chance that one count condemns a design that meets `success`
+NO_SIGNAL = "searches with no signal"
 
 
 class ErrorCount(NamedTuple):
@@ -20,8 +21,13 @@ class ErrorCount(NamedTuple):
     among: int
     kind: str  # of those searches
 
-    def shows_more_than(self, chance: float, blame: float = FALSE_BLAME) -> bool:
-        return binomial_interval(self.errors, self.among, blame)[0] > chance
+    @property
+    def limit(self) -> float:
+        """The upper end of the 95 % interval of their chance."""
+        return binomial_interval(self.errors, self.among)[1]
+
+    def shows_more_than(self, chance: float) -> bool:
+        return binomial_interval(self.errors, self.among, FALSE_BLAME)[0] > chance
 
     def __str__(self) -> str:
         return f"{self.errors} of {self.among} {self.kind} fail"
@@ -35,7 +41,7 @@ def error_counts(tally: Tally) -> list[ErrorCount]:
     with_signal = tally.wrong - tally.wrong_without_signal + tally.missed
     return [
         ErrorCount(with_signal, tally.present, "searches with a signal"),
-        ErrorCount(tally.wrong_without_signal, tally.trials - tally.present, "searches with no signal"),
+        ErrorCount(tally.wrong_without_signal, tally.trials - tally.present, NO_SIGNAL),
         every,  # a search that never ends may be of either kind
     ]
 
@@ -51,6 +57,15 @@ def shortfall(design: Design, evidence: str, *, gives_up: bool, otherwise: str) 
     else:
         cause = otherwise
     return f"This design misses success = {design.success:.12g}: {cause}. {evidence}."
+
+
+def first_shortfall(points: Mapping[str, Iterable[str | None]]) -> str | None:
+    """For a study: how many of its points miss `success`, and the first. Each has its results' shortfalls."""
+    missed = [(name, found) for name, each in points.items() if (found := next(filter(None, each), None))]
+    if not missed:
+        return None
+    name, sentence = missed[0]
+    return f"Success is missed at {len(missed)} of {len(points)} points, first at {name}. {sentence}"
 
 
 def strongest_signal(design: Design, holds_up_to_dbhz: float | None) -> list[str]:

@@ -13,6 +13,7 @@ from pnacq.experiments.results.base import NOT_IN_JSON, Result, footer, shown, t
 from pnacq.experiments.results.describe import design_report, scenario_line, stage_summaries
 from pnacq.experiments.results.measurement import Measurement
 from pnacq.experiments.results.prediction import Prediction
+from pnacq.experiments.results.promise import first_shortfall, warnings
 
 FALSE_NOTE_CHANCE = 1e-3  # that a whole run reports a departure from theory where there is none
 
@@ -55,7 +56,8 @@ class Sweep(Result):
             parts.append(self._measured("" if exact else f", {heading}"))
         if self.minimum:
             parts.append(_fastest(self.minimum))
-        return Group(*parts, footer(self.notes, self.files))
+        missed = first_shortfall({f"d = {shown(p.d)}": shortfalls(p.exact, p.measured) for p in self.points})
+        return Group(*warnings([missed]), *parts, footer(self.notes, self.files))
 
     def _measured(self, heading: str) -> RenderableType:
         """The table of measurements, with a column for each level and engine if there are several."""
@@ -91,6 +93,13 @@ def _fastest(best: Prediction) -> RenderableType:
     dwell = f"Dwell {shown(best.dwell_s)} s ({best.dwell_samples} samples), SNR {best.snr_db:.2f} dB"
     threshold = f"threshold {shown(best.threshold)} times the mean noise energy"
     return Group(text(line, "bold"), text(f"{dwell}, alpha {shown(best.alpha)},\n{threshold}."))
+
+
+def shortfalls(exact: Prediction | None, measured: list[Measurement]) -> list[str | None]:
+    """An exact result settles it, as some of many counts would blame a sound design by chance."""
+    if exact and not exact.approximation and all(each.level == "statistic" for each in measured):
+        return [exact.shortfall]
+    return [result.shortfall for result in (*measured, exact) if result]
 
 
 def no_lock(measured: Measurement) -> int:

@@ -5,27 +5,29 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pnacq.errors import InputError
-from pnacq.experiments.engine.intervals import Interval, binomial_interval
+from pnacq.experiments.engine.intervals import Interval
 from pnacq.experiments.engine.workload import FEWEST_TRIALS, workload
+from pnacq.experiments.exact.strong_signal import holds_up_to_dbhz
 from pnacq.experiments.model.design import Design, Parameters
 from pnacq.experiments.model.truth import Truth
 from pnacq.experiments.results.base import NOT_IN_JSON
 from pnacq.experiments.results.measurement import Measurement, measurement
 from pnacq.experiments.results.prediction import Prediction, prediction_or_none
+from pnacq.experiments.results.promise import ErrorCount
+from pnacq.experiments.tuning.counting import failure_counts
 from pnacq.experiments.tuning.goal import CONFIRM, Effort, Goal
-from pnacq.experiments.tuning.strictness import false_lock_counts
 
 # Where there are exact results the simulation is only a check, and gives the percentiles.
 CONFIRMING, CHECKING = Effort(15.0, 40_000), Effort(3.0, 40_000)
 GLANCING, ON_SAMPLES = Effort(1.0, 4000), Effort(4.0, 10_000)
 MAX_WAVEFORM_S = 120
-WEAKER_DB = 3.0
-FALSE_BLAME = 0.005  # the chance that a count condemns a design that meets its goal
+WEAKER_DB, STRONGER_DB = 3.0, 10.0
+ESTIMATE_SLACK = 1.1  # by which an estimate may pass the allowance before it condemns a design
 
 
 @dataclass(frozen=True)
-class Weaker:
-    """A design on a signal 3 dB weaker than it is made for."""
+class OffLevel:
+    """A design on a signal that is weaker or stronger than it is made for."""
 
     p_correct: float
     mean_time_s: float
@@ -43,18 +45,24 @@ class Weaker:
 class Tuned:
     policy: str
     parameters: Parameters
-    meets_goal: bool
+    meets_goal: bool  # nothing shows that it misses `success`, and it locks in time
+    misses_success: bool
+    shortfall: str | None  # what shows that
     p_correct: float
     p_wrong: float
     p_no_lock: float  # the three add to 1
     p_wrong_basis: str  # exact, bound, estimated or counted
+    worst_count: ErrorCount | None = field(metadata=NOT_IN_JSON)  # where `success` rests on counts
+    success_shown: float | None  # by that count, with 95 % confidence
     p_lock: float  # a right lock, if there is a signal
     mean_energy: float
     mean_time_s: float
     mean_time_s_ci: Interval | None  # None if it is exact
     time_99_s: float
     speed_up: float  # over first-yes
-    weaker: Weaker | None  # with a signal 3 dB weaker
+    weaker: OffLevel | None  # with a signal 3 dB weaker
+    stronger: OffLevel | None  # and with one 10 dB stronger
+    holds_up_to_dbhz: float | None  # with a named code
     measured: Measurement
     waveform: Measurement | None
     config: Path | None
@@ -71,7 +79,8 @@ def exact_or_none(design: Design) -> Prediction | None:
 
 
 def confirmed(design: Design, truth: Truth, goal: Goal, trials: int | None) -> Tuned:
-    design, scenario = design.facing(truth), truth.scenario
+    given, scenario = goal.strictness(design).name in goal.fixed, truth.scenario
+    design = replace(design.facing(truth), success=goal.success, strictness_given=given)
     exact = exact_or_none(design)
     seen = measured(design, goal, trials or goal.trials(design, CHECKING if exact else CONFIRMING))
     best_known: Prediction | Measurement = exact or seen
@@ -97,24 +106,37 @@ def confirmed(design: Design, truth: Truth, goal: Goal, trials: int | None) -> T
     elif scenario.p_present == 1:
         p_lock = p_correct
     waveform = on_samples(design, goal, 5 * ON_SAMPLES.seconds) if scenario.code_name else None
-    safe = basis == "counted" or p_wrong <= 1.1 * (1 - goal.success)
+    # Under a penalty a false lock is no failure, so there is none to count unless the search may give up.
+    by_count = basis == "counted" and (scenario.penalty is None or scenario.p_present < 1)
+    by_level = not exact and len(truth.strengths) > 1
+    counts = failure_counts(seen, goal, recount=by_count and not trials) if by_count or by_level else []
+    worst = max(counts, key=lambda count: count.limit) if by_count else None
+    allowed = 1 - goal.success
+    faults = [result.shortfall for result in (exact, seen, waveform) if result and result.shortfall]
+    faults += [f"{count}." for count in counts if count.shows_more_than(allowed)]
+    if basis != "counted" and p_wrong > ESTIMATE_SLACK * allowed:
+        faults.append(f"A false lock has a chance of {p_wrong:.3g}.")
     return Tuned(
         policy=design.policy,
         parameters=design.parameters,
-        meets_goal=safe
-        and p_lock >= (goal.p_lock or 0)
-        and not any(errs_too_often(m, goal) for m in (seen, waveform)),
+        meets_goal=not faults and p_lock >= (goal.p_lock or 0),
+        misses_success=bool(faults),
+        shortfall=next(iter(faults), None),
         p_correct=p_correct,
         p_wrong=p_wrong,
         p_no_lock=p_no_lock,
         p_wrong_basis=basis,
+        worst_count=worst,
+        success_shown=1 - worst.limit if worst else None,
         p_lock=p_lock,
         mean_energy=best_known.mean_energy,
         mean_time_s=best_known.mean_time_s,
         mean_time_s_ci=None if exact else seen.mean_time_s_ci,
         time_99_s=seen.time_quantiles_s["0.99"],
         speed_up=math.nan,  # known once all are tuned
-        weaker=_weaker(design, goal),
+        weaker=_off_level(design, goal, -WEAKER_DB),
+        stronger=_off_level(design, goal, STRONGER_DB),
+        holds_up_to_dbhz=None if faults and truth.is_as_assumed else holds_up_to_dbhz(design),
         measured=seen,
         waveform=waveform,
         config=None,
@@ -132,17 +154,8 @@ def on_samples(design: Design, goal: Goal, limit_s: float = MAX_WAVEFORM_S) -> M
     return measured(design, goal, goal.trials(design, ON_SAMPLES, "waveform"), "waveform")
 
 
-def errs_too_often(seen: Measurement | None, goal: Goal) -> bool:
-    """With a signal, giving up is an error as a false lock is. Being late is a matter apart."""
-    if seen is None:
-        return False
-    (wrong, present), without_signal = false_lock_counts(seen.tally)
-    counts = (wrong + seen.tally.missed + seen.tally.endless, present), without_signal
-    return any(binomial_interval(hits, among, FALSE_BLAME)[0] > 1 - goal.success for hits, among in counts)
-
-
-def _weaker(design: Design, goal: Goal) -> Weaker | None:
-    design = design.facing(replace(design.truth, loss_db=WEAKER_DB))
+def _off_level(design: Design, goal: Goal, gain_db: float) -> OffLevel | None:
+    design = design.facing(replace(design.truth, loss_db=-gain_db))
     try:
         slow = workload(design, "statistic").seconds("compiled") * FEWEST_TRIALS > MAX_WAVEFORM_S
         best_known = exact_or_none(design) or (
@@ -151,7 +164,7 @@ def _weaker(design: Design, goal: Goal) -> Weaker | None:
     except InputError:
         return None  # such a signal is never found
     return (
-        Weaker(best_known.p_correct, best_known.mean_time_s, getattr(best_known, "trials", None))
+        OffLevel(best_known.p_correct, best_known.mean_time_s, getattr(best_known, "trials", None))
         if best_known
         else None
     )

@@ -12,7 +12,7 @@ from pnacq.experiments.options.design import RunOptions
 from pnacq.experiments.solve import strict_enough
 
 # Each purpose has random numbers of its own. Stream 0, the one that `simulate` uses, confirms.
-CONFIRM, SEARCH, CALIBRATE = 0, 1, 2
+CONFIRM, SEARCH, CALIBRATE, RECOUNT = 0, 1, 2, 100  # calibration's attempts take those between
 MAX_RUN_S = 300
 DEFAULT_P_LOCK = 0.9
 

@@ -12,6 +12,8 @@ from pnacq.experiments.tuning.goal import CALIBRATE, Effort, Goal
 
 CALIBRATING, COUNTING = Effort(0.5, 30_000), Effort(3.0, 200_000)
 ATTEMPTS = 6
+# Of the false locks allowed. No count could show that a design which takes them all meets its goal.
+SHARE_AIMED_AT = 0.6
 
 
 def excess_doubt(design: Design, goal: Goal, tally: Tally) -> float:
@@ -86,18 +88,20 @@ def strict_by_counting(design: Design, goal: Goal) -> Design:
     # With a signal, misses have half of the allowance if the search may give up.
     allowances = [(1 - goal.success) / (2 if design.scenario.p_present < 1 else 1), 1 - goal.success]
     trials = [_trials_to_count(level, goal) for level in at_each_level(design)]
-    passed, nearest, least = None, design, math.inf
+    passed, adequate, nearest, least = None, None, design, math.inf
     for attempt in range(ATTEMPTS):
         tallies = [
             goal.tally(level, count, CALIBRATE + 1 + ATTEMPTS + attempt)
             for level, count in zip(at_each_level(design), trials, strict=True)
         ]
         counts = [
-            (*count, allowed)
+            (*count, SHARE_AIMED_AT * allowed)
             for tally in tallies
             for count, allowed in zip(false_lock_counts(tally), allowances, strict=True)
         ]
         excess = max(hits / (among * allowed) if hits > 1 else 0.0 for hits, among, allowed in counts)
+        if excess <= 1 / SHARE_AIMED_AT:
+            adequate = adequate or design
         if excess <= 1:
             passed = design
             # Only a count that surely leaves room to spare may loosen the design.
@@ -107,9 +111,9 @@ def strict_by_counting(design: Design, goal: Goal) -> Design:
             if room < 2 or least < math.inf or design.looseness >= 0.5:
                 break
             design = design.at_looseness(min(design.looseness * room, 0.5))
-        elif passed or excess > max(0.9 * least, 3):
+        elif passed or excess > max(0.9 * least, 3 / SHARE_AIMED_AT):
             break  # some errors, such as a lock on a neighbour, do not yield to strictness
         else:
             nearest, least = design, excess
             design = design.at_looseness(max(design.looseness / (1.3 * excess) ** (1 + attempt), 1e-300))
-    return passed or nearest
+    return passed or adequate or nearest
