@@ -35,3 +35,10 @@ def test_a_limit_lies_above_a_range():
 )
 def test_there_is_no_limit_without_sidelobes_or_a_promise_that_holds(options):
     assert pnacq.predict(**options).holds_up_to_dbhz is None
+
+
+def test_a_limit_allows_for_a_cell_that_keeps_its_sidelobe():
+    link = {"policy": "tong", "code": "gold:5:2", "cn0": 50, "set": {"d": 3, "a": 6, "alpha": 0.02}}
+    top = pnacq.predict(**link).holds_up_to_dbhz
+    at, past = (pnacq.simulate(true_cn0=top + more, trials=10_000, **link) for more in (0, 3))
+    assert at.tally.wrong <= stats.binom.isf(CHANCE, 10_000, 1e-3) < past.tally.wrong

@@ -13,8 +13,11 @@ from pnacq.dsp import detector
 from pnacq.dsp.bessel import log_i0_array
 from pnacq.errors import InputError
 from pnacq.experiments.exact import NotCalculable
-from pnacq.experiments.exact.analysis import EXACT_WITHIN, Rules, at_cn0
+from pnacq.experiments.exact.analysis import EXACT_WITHIN, Analysis, Rules, at_cn0
+from pnacq.experiments.exact.visits import wrong_answer
 from pnacq.experiments.model.design import Design
+from pnacq.search.cell_tests import Automaton
+from pnacq.search.visits import automaton_visit
 
 STEP_DB, NEWTON_STEPS = 0.1, 6
 FARTHEST_DB = 100  # over the level designed for
@@ -39,6 +42,8 @@ def holds_up_to_dbhz(design: Design) -> float | None:
 
     def holds(steps: int) -> bool:
         risk = _risk(design, top + steps * STEP_DB, 1 - success)
+        if steps and design.calculable:
+            risk *= _repetition(design.family.analysis(at_cn0(design, top + steps * STEP_DB)))
         return risk <= (1 + EXACT_WITHIN) * (1 - success)
 
     try:
@@ -71,6 +76,26 @@ def _risk(design: Design, cn0_dbhz: float, allowed: float) -> float:
     if design.family.evidence.thresholded:
         return p_wrong
     return p_wrong * _crossing(met, met.truth.strengths[0]) / _crossing(met, 0.0, design.sidelobe_rise)
+
+
+def _repetition(analysis: Analysis) -> float:
+    """The factor by which false locks rise if a cell keeps its sidelobe for all the dwells of a visit.
+
+    The analysis gives each dwell a new one, which is too kind once a dwell is much of the code's period.
+    """
+    design, test = analysis.design, analysis.test
+    if not isinstance(test, Automaton) or analysis.one_dwell_a_visit or design.scenario.errors_by_cell:
+        return 1.0
+    assert design.sidelobes is not None
+    last, strength = design.stages[-1], design.truth.strengths[0]
+    dwells = analysis.true_dwells_a_lock() if len(design.stages) == 1 else 1
+    size, chance = design.sidelobes.law(design.samples(last.d), last.looks * max(dwells, 1))
+    d = strength * math.sqrt(design.truth.efficiency) * size[:, None] * [stage.d for stage in design.stages]
+    kept, new = (
+        automaton_visit(test, yes, 1 - yes, design.dwell_seconds).accept[0]
+        for yes in (detector.detection(d, design.thresholds, design.looks), wrong_answer(design, strength))
+    )
+    return max(float(kept @ chance / max(new[0], 1e-300)), 1.0)
 
 
 def _crossing(design: Design, strength: float, noise: float = 1.0) -> float:
