@@ -57,7 +57,7 @@ def cfar_operating_point(
     beta: float | None = None,
     looks: int = 1,
 ) -> OperatingPoint:
-    """The detector's figures, from exactly two of `d`, `alpha` and `beta`."""
+    """The detector's operating point, from exactly two of `d`, `alpha` and `beta`."""
     # With the noise power known, the same input is checked, and gives a place to start from.
     known = detector.operating_point(d, alpha, beta, looks)
 
@@ -125,4 +125,4 @@ def _crossing(rising: Callable[[float], float], start: float) -> float:
         low, high = (low, high) if rising(high) >= 0 else (high, high * factor)
         if rising(low) <= 0 <= rising(high):
             return float(brentq(rising, low, high, xtol=1e-300, rtol=1e-14, maxiter=300))
-    raise InputError("no CFAR detector has these figures: use more reference cells")
+    raise InputError("no CFAR detector has these error rates: use more reference cells")

@@ -1,4 +1,4 @@
-"""The shapes of a chip. Each knows its samples, its spectrum, and its correlation against timing error.
+"""The shapes of a chip. Each knows its samples and its spectrum, and the simulator's its correlation too.
 
 Times are in chips and frequencies in chip rates. Chip k lasts from k to k + 1.
 """

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy import special
 
 from pnacq.dsp.chips import RECTANGULAR, Rectangular
 from pnacq.dsp.waveform import TWO_BIT_STEP
@@ -28,10 +29,23 @@ def frequency_bin(bin_hz: float, seconds: float) -> float:
     return float(np.mean(np.sinc((np.arange(64) + 0.5) / 128 * bin_hz * seconds) ** 2))
 
 
-def code_drift(chips_a_second: float, seconds: float) -> float:
-    """For a dwell that is aligned at its middle."""
+def code_drift(chips_a_second: float, seconds: float, looks: int = 1) -> float:
+    """For a dwell that is aligned at its middle, and sums the energies of looks of these seconds.
+
+    >>> code_drift(1, 1), round(code_drift(1, 0.002, 1000), 4)  # (1 - 1/4)^2, and the triangle's mean square
+    (0.5625, 0.3333)
+    """
     slip = abs(chips_a_second) * seconds
-    return (1 - slip / 4) ** 2 if slip < 2 else slip**-2
+    if slip * looks < 1e-9:
+        return 1.0
+    edges = np.clip(slip * (np.arange(looks + 1) - looks / 2), -1, 1)
+    return float(np.mean((np.diff(edges - edges * np.abs(edges) / 2) / slip) ** 2))
+
+
+def doppler_rate(hertz_a_second: float, seconds: float) -> float:
+    """For a look that is on frequency at its middle."""
+    edge = seconds * math.sqrt(abs(hertz_a_second) / 2)
+    return float(np.sum(np.square(special.fresnel(edge))) / edge**2) if edge > 1e-6 else 1.0
 
 
 def phase_noise(linewidth_hz: float, seconds: float) -> float:

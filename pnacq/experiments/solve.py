@@ -1,15 +1,21 @@
 """From options to a design: fill in the parameters that were not given."""
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
+from typing import NoReturn
 
 from pnacq.dsp import detector
 from pnacq.errors import InputError
 from pnacq.experiments.exact import NotCalculable
 from pnacq.experiments.families import family_of
 from pnacq.experiments.families.base import Family
+from pnacq.experiments.families.dwells import suited
 from pnacq.experiments.families.parameters import LEAST_ALPHA, LOOKS, alpha, dwell
 from pnacq.experiments.model.design import Design, Parameters
+from pnacq.experiments.model.hand_over import hand_over_for
 from pnacq.experiments.model.truth import Truth
 from pnacq.experiments.options.design import THRESHOLD_NAMES, DesignOptions, ThresholdOptions
 from pnacq.experiments.options.truth import truth_from
@@ -21,6 +27,8 @@ FEWEST_CHIPS = 16  # in a default dwell on a signal so strong that its sidelobes
 # The fastest d is sought up to HIGHEST_D * looks^LOOKS_EXPONENT, over the amplitude of all looks together.
 # Both are generous, so that the minimum lies inside for any number of cells and looks.
 HIGHEST_D, LOOKS_EXPONENT = 14, 0.2
+# On an impaired link the calculation is slower and rougher, so d is sought in steps. They cost under 3 %.
+SCALE_STEP, MOST_SCALE_STEPS, SCALE_PRECISION = 1.15, 40, 0.05
 
 
 def design_from(options: DesignOptions, sampled: bool = False) -> Design:
@@ -88,8 +96,13 @@ def _refuse_contradiction(design: Design, options: ThresholdOptions) -> None:
             raise InputError(f"success = {options.success:g} cannot be met: {cause}; {remedy}")
 
 
-def draft(truth: Truth, family: Family, given: Parameters, success: float, sampled: bool) -> Design:
-    """The parameters given, and the family's starting points for all but the strictness."""
+def draft(
+    truth: Truth, family: Family, given: Parameters, success: float, sampled: bool, scale: float = 1.0
+) -> Design:
+    """The parameters given, and the family's starting points for all but the strictness.
+
+    On an impaired link those are suited to it, and `scale` multiplies the d that they stand for.
+    """
     scenario = truth.scenario
     if reason := family.refusal(scenario):
         raise InputError(f"{family.name} {reason}")
@@ -106,7 +119,10 @@ def draft(truth: Truth, family: Family, given: Parameters, success: float, sampl
         false_alarm = (start | given).get("alpha", (1 - success) / scenario.timings)
         beta = min(scenario.cell_beta.mean(), (1 - false_alarm) / 2)
         start["d"] = detector.required_d(false_alarm, beta, given.get("looks", 1))
-    design = Design(truth, family, start | given, sampled).but()
+    design = Design(truth, family, start | given, sampled, hand_over_success=success).but()
+    hand_over_for(truth, success, sampled)  # refuses a pull-in that cannot be reached
+    if scenario.impaired and not family.user_class:
+        design = suited(design, given, scale)
     mean_success = 1 - (1 - success) / levels if (levels := _levels_averaged(design)) > 1 else success
     return design.but(**(family.defaults(design, mean_success) | given))
 
@@ -115,9 +131,19 @@ def solve(truth: Truth, family: Family, given: Parameters, success: float, sampl
     """A whole design for the world that the receiver assumes, put in the one that it meets."""
     design = draft(truth.assumed, family, given, success, sampled)
     settled = family.strictness is None or family.strictness.name in design.parameters
-    if "d" not in given and family.finds_its_d and truth.scenario.cell_beta is None:
-        if "alpha" in given:
-            raise InputError(TWO_OF_THREE)
+    seeks_d = "d" not in given and family.finds_its_d and truth.scenario.cell_beta is None
+    if seeks_d and "alpha" in given:
+        raise InputError(TWO_OF_THREE)
+    if (
+        truth.scenario.impaired
+        and design.calculable
+        and family.evidence.thresholded
+        and not (settled or "d" in given)
+    ):
+        design = _fastest_scale(
+            lambda scale: draft(truth.assumed, family, given, success, sampled, scale), success
+        )
+    elif seeks_d:
         design = design.but(d=fastest_d(design, success, keep_strictness=settled))
     design = design if settled else replace(strict_enough(design, success), success=success)
     return with_passes(design, success).facing(truth)
@@ -210,21 +236,47 @@ def fastest_d(design: Design, success: float, *, keep_strictness: bool = False) 
     try:
         return best_d(cost, low, high)
     except InputError:
-        remedy = what_would_help(design, strictness_given=keep_strictness)
-        raise InputError(
-            f"success = {success:.12g} cannot be met by {design.policy} at any d: {remedy}"
-        ) from None
+        _refuse_any_d(design, success, strictness_given=keep_strictness)
+
+
+def _fastest_scale(drafted: Callable[[float], Design], success: float) -> Design:
+    """Of drafts whose dwells are all lengthened or shortened together, the one of least mean time."""
+
+    @cache
+    def scored(steps: int) -> tuple[float, Design]:
+        design = drafted(SCALE_STEP**steps)
+        try:
+            strict = strict_enough(design, success, SCALE_PRECISION)
+            return design.family.analysis(strict).cost(success), strict
+        except (InputError, NotCalculable):
+            return math.inf, design
+
+    best = next((steps for steps in range(0, MOST_SCALE_STEPS, 2) if scored(steps)[0] < math.inf), None)
+    if best is None:
+        design = scored(0)[1]
+        with suppress(NotCalculable):  # a limit that it has passed is the better message
+            design.family.analysis(design.at_looseness(1 - success)).risk(success)
+        _refuse_any_d(design, success, strictness_given=False)
+    for way in (1, -1):
+        while abs(best) < MOST_SCALE_STEPS and scored(best + way)[0] < scored(best)[0]:
+            best += way
+    return scored(best)[1]
+
+
+def _refuse_any_d(design: Design, success: float, *, strictness_given: bool) -> NoReturn:
+    remedy = what_would_help(design, strictness_given=strictness_given)
+    raise InputError(
+        f"success = {success:.12g} cannot be met by {design.policy} at any d: {remedy}"
+    ) from None
 
 
 def what_would_help(design: Design, *, strictness_given: bool) -> str:
     """What to change when a design cannot meet `success`, the likeliest first."""
     scenario, strictness = design.scenario, design.family.strictness
-    unsteady = scenario.coherence_s < math.inf and "looks" in design.family.known
     remedies = {
         f"leave out {strictness and strictness.name}": strictness_given,
         "give smaller errors by cell": scenario.errors_by_cell,
         "narrow --cn0-range": scenario.cn0_range,
-        "add --looks, as a longer look loses its signal": unsteady,
         "use a --code with lower sidelobes": design.sidelobes is not None,
     }
     return ", or ".join([*(words for words, applies in remedies.items() if applies), "lower --success"])

@@ -1,10 +1,11 @@
 """What an engine asks of a front end, which alone knows the truth."""
 
-from typing import NamedTuple, Protocol
+import math
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from pnacq.arrays import Complexes, Ints
+from pnacq.arrays import Complexes, Floats, Ints
 
 NO_SIGNAL = -1
 # Time is whole ticks. They are finer than samples, so that a short switch time is not rounded away.
@@ -20,20 +21,54 @@ class Dwells(NamedTuple):
 
 
 class CellGrid(NamedTuple):
-    """Cell = Doppler bin * timings + timing."""
+    """Cell = Doppler bin * timings + timing. Numbers past the last cell are a hand-over's probes."""
 
     timings: int
     cells_per_chip: int
     period_chips: float  # of the code; infinite for ideal cells
     bins: int
     bin_hz: float
-    pull_in_hz: float  # the largest frequency error of a right lock
+    chips_a_cycle: float  # by which Doppler delays the code, and a replica follows its bin
+    pull_in: float  # the largest errors of a right lock, in chips and in hertz
+    pull_in_hz: float
+    # A row for each correlator, and one for what is handed over: timing in cells, hertz, cycles at time 0.
+    probes: Floats
 
-    def chips(self, cell: int) -> float:
-        return cell % self.timings / self.cells_per_chip
+    def steer(self, slot: int, chips: float, hertz: float, cycles: float) -> int:
+        """Returns the probe's number. One that is dwelt on lies on a cell's timing, in the search or not."""
+        self.probes[slot, 0], self.probes[slot, 1] = chips * self.cells_per_chip, hertz
+        self.probes[slot, 2] = cycles
+        return self.timings * self.bins + slot
+
+    def timing_of(self, cell: int) -> float:
+        """In cells."""
+        slot = cell - self.timings * self.bins
+        return float(cell % self.timings if slot < 0 else self.probes[slot, 0])
 
     def hertz(self, cell: int) -> float:
-        return (cell // self.timings - (self.bins - 1) / 2) * self.bin_hz
+        slot = cell - self.timings * self.bins
+        return (
+            (cell // self.timings - (self.bins - 1) / 2) * self.bin_hz if slot < 0 else self.probes[slot, 1]
+        )
+
+    def slipped(self, cell: int, time: float) -> float:
+        """The chips by which its replica has followed its frequency."""
+        if not self.chips_a_cycle:
+            return 0.0
+        slot = cell - self.timings * self.bins
+        return self.chips_a_cycle * (self.hertz(cell) * time + (0.0 if slot < 0 else self.probes[slot, 2]))
+
+    def chips(self, cell: int, time: float) -> float:
+        """Its replica's delay then."""
+        return self.timing_of(cell) / self.cells_per_chip + self.slipped(cell, time)
+
+    def apart(self, chips: float) -> float:
+        """The same difference of delays, the short way round the code."""
+        period = self.period_chips
+        return chips if abs(chips) <= period / 2 else chips - period * math.floor(chips / period + 0.5)
+
+    def pulls_in(self, errors: tuple[float, float]) -> bool:
+        return abs(errors[0]) <= self.pull_in + 1e-9 and abs(errors[1]) <= self.pull_in_hz
 
 
 class Glitch(Exception):
@@ -49,3 +84,14 @@ class FrontEnd(Protocol):
 
     def is_right(self, cell: int) -> bool:
         """Whether a lock on this cell, now, is right."""
+
+
+@runtime_checkable
+class Steerable(Protocol):
+    """A front end whose signal may lie between cells. It dwells on its grid's probes too."""
+
+    @property
+    def grid(self) -> CellGrid: ...
+
+    def errors(self, cell: int) -> tuple[float, float]:
+        """Chips and hertz from the signal to this cell or probe, now. Infinite if there is no signal."""

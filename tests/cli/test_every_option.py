@@ -28,6 +28,7 @@ OTHER = {
     **{"cells_per_chip": 2, "timing_offset": 0.1, "doppler": 1000, "frequency_offset": 100},
     **{"code_drift": 20, "linewidth": 20, "bit_rate": 50, "fading": 0.1, "echo": "1:-9", "bits": 2},
     **{"jammer_db": 10, "jammer_hz": 1000, "users": 2, "users_db": 3},
+    **{"rf": 1e9, "pull_in": 0.2, "pull_in_hz": 100, "doppler_rate": 50},
     **{"success": 0.95, "set": {"passes": 1}, "policy": "tong", "alpha": 0.01, "threshold": 4, "beta": 0.2},
     **{"pd": 0.8, "looks": 2, "d": 5.5, "dwell": 5e-4, "snr_db": 12, "seed": 2, "trials": 7},
     **{"precision": 0.3, "engine": "compiled", "level": "waveform", "title": "Mine", "p_lock": 0.5},
@@ -61,7 +62,14 @@ def test_each_option_changes_the_result_or_is_refused(command):
         except pnacq.InputError:
             refused.add(name)
     assert not ignored
-    assert refused & ImpairmentOptions.model_fields.keys() == {"jammer_hz", "users", "users_db"}
+    assert refused & ImpairmentOptions.model_fields.keys() == {
+        "jammer_hz",
+        "users",
+        "users_db",
+        "rf",
+        "pull_in",
+        "pull_in_hz",
+    }
 
 
 @pytest.mark.parametrize(
@@ -69,6 +77,10 @@ def test_each_option_changes_the_result_or_is_refused(command):
     [
         ("predict --jammer-hz 1000", "--jammer-db"),
         ("tune --users-db 3", "--users"),
+        ("predict --rf 1e9", "--doppler"),
+        ("predict --cells-per-chip 2 --pull-in-hz 100", "--doppler"),
+        ("simulate --bit-rate 50 --pull-in 0.2", "--cells-per-chip"),
+        ("simulate --frequency-offset 50 --pull-in 0.2", "--cells-per-chip"),
         ("simulate --policy tong --set tail=0.1", "order=expanding"),
         ("predict --policy tong --set Order=z --set TAIL=0.1", "order=expanding"),
         ("tune --policy tong --set tail=0.1", "order=expanding"),

@@ -103,6 +103,8 @@ ROWS = {
         *(changes(*row) for row in {"cells_per_chip": 2, "timing_offset": 0.2, "doppler": 5000}.items()),
         *(changes(*row) for row in {"frequency_offset": 100, "code_drift": 100, "linewidth": 50}.items()),
         *(changes(*row) for row in {"bit_rate": 50, "fading": 0.01, "jammer_db": 20, "bits": 1}.items()),
+        changes("rf", 1e7, doppler=5000),
+        changes("doppler_rate", 1e6),
         changes("samples_per_chip", 4, jammer_db=20),
         changes("jammer_hz", 5e5, jammer_db=20, samples_per_chip=4),
         changes("chip_rate", 1e5, jammer_db=20),

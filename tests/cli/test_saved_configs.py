@@ -125,7 +125,10 @@ def test_a_saved_search_takes_another_recording(cli):
 )
 def test_the_simulator_runs_a_loopbacks_scenario_and_design(cli, words):
     on_card = saved(cli, words)
-    assert cli("predict", CONFIG, "--json").json | {"time_quantiles_s": None} == on_card["exact"]
+    assert (
+        cli("predict", CONFIG, "--json").json | {"time_quantiles_s": None, "holds_up_to_dbhz": None}
+        == on_card["exact"]
+    )
     for command in ("simulate", "trace"):
         assert cli(command, CONFIG, "--engine", "simpy", "--json").json["parameters"] == on_card["parameters"]
 

@@ -40,6 +40,7 @@ def assert_energy(found, expected):
         {"frequency_offset": 300},
         {"doppler": 790},
         {"code_drift": 400, "timing_offset": -0.25},
+        {"doppler_rate": 1.6e6, "frequency_offset": -1000},
         {"linewidth": 300},
         {"bit_rate": 600},
         {"fading": 5e-4},
@@ -55,6 +56,8 @@ def test_the_true_cell_keeps_what_the_closed_form_says(options, level):
     lost = losses_db(design)
     if "code_drift" in options:
         del lost["timing"]  # the offset only aligns the dwell at its middle
+    if "doppler_rate" in options:
+        del lost["frequency"]  # likewise
     assert sum(lost.values()) > 0.25
     assert_energy(found, 2 + design.stages[0].d ** 2 * 10 ** (-sum(lost.values()) / 10))
 
@@ -91,11 +94,12 @@ def test_rayleigh_fading_gives_swerlings_chance_of_detection():
     assert_count(measured.tally.right, measured.trials, 0.01 ** (1 / (1 + 25 / 2)))
 
 
-def test_any_cell_within_half_a_chip_is_right():
+def test_a_yes_on_the_flank_of_the_peak_ends_in_a_right_lock():
     options = {"cells": 40, "cells_per_chip": 4, "timing_offset": 0.0, "true_prior": np.eye(40)[20], "d": 60}
     # The sweep meets a quarter of the peak three cells early, and half of it two cells early.
-    for share, p_correct in ((0.15, 0), (0.38, 1)):
-        assert pnacq.simulate(**options, threshold=(share * 60) ** 2 / 2, trials=500).p_correct == p_correct
+    for share, first_yes in ((0.15, 17), (0.38, 18)):
+        trace = pnacq.trace(**options, threshold=(share * 60) ** 2 / 2)
+        assert (trace.dwells[-1].cell, trace.outcome) == (first_yes, "right lock")
 
 
 def test_the_doppler_bins_follow_the_coherent_time():
@@ -106,12 +110,6 @@ def test_the_doppler_bins_follow_the_coherent_time():
 def test_a_fixed_offset_shares_evidence_too():
     measured = pnacq.simulate(policy="bayes-soft", cells=16, timing_offset=0.4, success=0.99, trials=5000)
     assert measured.p_wrong_ci[0] < 0.01
-
-
-def test_a_design_that_misses_its_success_says_why():
-    assert "--cells-per-chip 2" in str(
-        pnacq.simulate(policy="bayes-soft", cells=16, cells_per_chip=1, trials=3000)
-    )
 
 
 def test_a_shortlist_allows_for_the_neighbours():

@@ -9,6 +9,7 @@ from scipy import integrate, stats
 
 import pnacq
 from pnacq.errors import InputError
+from pnacq.experiments.exact.analysis import Rules
 from pnacq.search.policies import ABSENT, GO_ON
 from pnacq.search.policies.maximum import new_maximum
 from tests.agreement import Z, assert_count, assert_exact
@@ -204,8 +205,9 @@ def test_between_cells_any_cell_near_the_signal_is_a_detection():
     far = locks & (np.abs(energy.argmax(1) - 9.5) > 2)
     found = predict(cells=cells, cells_per_chip=2, timing_offset=0.25, d=d, alpha=alpha)
     assert (found.cells, found.approximation) == (cells, "the impairments")
-    assert_count(locks.sum(), trials, cells / found.mean_dwells)
-    assert_count(far.sum(), locks.sum(), found.p_wrong)
+    alone = found.design.family.analysis(found.design).with_signal(Rules())  # without the hand-over
+    assert_count(locks.sum(), trials, cells / alone.dwells)
+    assert_count(far.sum(), locks.sum(), alone.p_wrong)
 
 
 @pytest.mark.parametrize(("fade_s", "looks"), [(3e-5, 1), (3e-4, 6), (0.03, 1)])

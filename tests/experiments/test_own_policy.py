@@ -98,7 +98,12 @@ def test_a_class_without_a_file_is_asked_for_again():
 
 def test_a_name_that_a_built_in_policy_has_means_nothing_to_the_search():
     Path("counter.py").write_text(SOURCE.replace("order=0", "order=0, **others"))
-    options = {"policy": COUNTER, "doppler": 5000, "set": {"span": 50, "d2": 1e-9, "passes": 1, "level": 7}}
+    options = {
+        "policy": COUNTER,
+        "doppler": 5000,
+        "deadline": 0.02,
+        "set": {"span": 50, "d2": 1e-9, "passes": 1, "level": 7},
+    }
     plain, named = pnacq.simulate(**options | {"set": {}}, **RUN), pnacq.simulate(**options, **RUN)
     assert (named.cells, named.mean_time_s, named.losses_db) == (
         plain.cells,

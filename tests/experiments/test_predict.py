@@ -78,7 +78,9 @@ def test_a_very_strong_signal_is_searched_over_a_whole_period():
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    "options", [{"d": 0.5}, {"policy": "sprt-visit", "cn0_range": "40:50", "true_prior": "uniform"}], ids=str
+    "options",
+    [{"d": 0.5}, {"policy": "sprt-visit", "cn0_range": "40:50", "true_cn0": 40, "true_prior": "uniform"}],
+    ids=str,
 )
 def test_extreme_visits_still_give_figures(options):
     assert pnacq.predict(**options).p_correct == pytest.approx(0.999, abs=1e-5)

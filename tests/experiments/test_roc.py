@@ -171,7 +171,9 @@ IMPAIRED = [
 
 @pytest.mark.parametrize("link", IMPAIRED, ids=str)
 def test_impairments_give_the_beta_of_predict(link):
-    search = predict(d=4, looks=3, threshold=15, cells=4, **link)
+    # Among ideal cells such a drift leaves the window, and predict declines.
+    code = {"code": "mseq:3", "cells": 7} if "code_drift" in link else {"cells": 4}
+    search = predict(d=4, looks=3, threshold=15, **code, **link)
     point = roc(d=search.d, looks=3, threshold=15, **link)
     assert point.beta == pytest.approx(search.beta, rel=1e-9)
     assert point.beta > 1.1 * roc(d=search.d, looks=3, threshold=15).beta

@@ -19,6 +19,12 @@ KINDS = {
     "gps": (families.gps_ca, "gps:PRN"),
     "glonass": (families.glonass, "glonass"),
 }
+CARRIERS_HZ = {"gps": 1575.42e6, "glonass": 1602e6}  # L1; for GLONASS, its channel 0
+
+
+def radio_frequency(name: str | None) -> float | None:
+    """The carrier that a code of this name is sent on, if it has one."""
+    return CARRIERS_HZ.get(_parse(name)[0]) if name else None
 
 
 def code_from_name(name: str) -> Chips:

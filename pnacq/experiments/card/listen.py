@@ -28,7 +28,7 @@ from pnacq.hw.audio.listening import CELLS_PER_CHIP, ListeningFrontEnd, OutOfSou
 from pnacq.hw.audio.tape import Tape
 
 USUAL_S = {"cable": 10.0, "room": 40.0}
-# The code lies between cells here. This policy weighs neighbours; first-yes locks on the first it meets.
+# The code lies between cells here, and this policy takes each dwell as evidence for the neighbours too.
 USUAL_POLICY = "bayes-soft"
 MAX_SPAN = 0.02  # Of the carrier.
 MAX_PERIOD_S = 10
@@ -155,7 +155,7 @@ def _trials(heard: Overheard, design: Design, options: LoopbackOptions) -> tuple
                 discarded += 1
                 continue
             records.append(record)
-            near += (verdict := int(record[step.VERDICT])) >= 0 and 0.5 < front.error(verdict) < 1
+            near += not record[step.RIGHT] and design.scenario.pull_in < abs(record[step.TIMING_ERROR]) < 1
             if len(records) == options.trials:
                 break
     except OutOfSound:

@@ -18,6 +18,7 @@ from pnacq.experiments.results.base import NOT_IN_JSON, footer, shown, table, te
 from pnacq.experiments.results.describe import design_report
 from pnacq.experiments.results.measurement import Measurement, measurement
 from pnacq.experiments.results.prediction import Prediction
+from pnacq.experiments.results.promise import warnings
 from pnacq.experiments.results.sweep import Point, Sweep
 from pnacq.hw.audio.calibration import EARLY
 from pnacq.hw.audio.front_end import Scores
@@ -131,6 +132,7 @@ class Loopback(AudioMeasurement, Calibrated):
         if self.sweep:
             return self.sweep.report()
         return Group(
+            *warnings([self.shortfall]),
             *([text(self.title, "bold")] if self.title else []),
             design_report(self.design),
             self.compared(),

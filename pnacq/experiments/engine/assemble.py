@@ -7,7 +7,8 @@ from pnacq.experiments.engine.step import COLUMNS, ENGINE, NEVER, NOBODY, POLICY
 from pnacq.experiments.families.base import trees_of
 from pnacq.experiments.families.evidence import detector_of, outputs_of
 from pnacq.experiments.model.design import Design
-from pnacq.hw.front_end import Dwells, FrontEnd
+from pnacq.hw.front_end import Dwells, FrontEnd, Steerable
+from pnacq.hw.hand_over import NoHandOver
 from pnacq.kernel import state
 from pnacq.search.belief import new_belief, prior_trees
 
@@ -16,15 +17,19 @@ _ONE_CELL = prior_trees(np.ones(1))
 
 
 def dwell_table(design: Design) -> Dwells:
-    ticks = np.array([round(stage.seconds / design.tick_s) for stage in design.stages])
-    return Dwells(ticks, design.looks, design.family.evidence.pooled)
+    """On a real link the last stage is the hand-over's."""
+    ticks, looks = np.array(
+        [(round(each.seconds / design.tick_s), each.looks) for each in design.all_stages]
+    ).T.copy()
+    return Dwells(ticks, looks, design.family.evidence.pooled)
 
 
 def assemble(design: Design, front: FrontEnd, most_dwells: int = NEVER, *, follow: bool = False) -> Rig:
     """With `follow`, the rig's belief is the posterior whether or not the policy keeps one."""
     family, scenario, tick = design.family, design.scenario, design.tick_s
     design.refuse_long_waits()
-    if design.cells_at_once * design.looks.max() > MAX_OUTPUTS:
+    dwells, plan = dwell_table(design), design.hand_over
+    if design.cells_at_once * dwells.looks.max() > MAX_OUTPUTS:
         raise InputError(f"correlators times looks may be up to {MAX_OUTPUTS}")
     costs = Costs(
         switch=round(scenario.switch_time / tick),
@@ -39,14 +44,17 @@ def assemble(design: Design, front: FrontEnd, most_dwells: int = NEVER, *, follo
         policy=family.build(design, belief),
         detector=detector_of(design),
         front=front,
+        hand_over=plan.on(front.grid, len(design.stages))
+        if plan and isinstance(front, Steerable)
+        else NoHandOver(len(design.stages)),
         costs=costs,
         belief=belief,
         keeper=keeper,
         correlators=design.cells_at_once,
-        dwell_ticks=dwell_table(design).ticks * design.looks,
+        dwell_ticks=dwells.ticks * dwells.looks,
         tick_s=tick,
         cells=state(size=outputs_of(design)),
-        z=state(complex, design.cells_at_once * design.looks.max()),
+        z=state(complex, design.cells_at_once * dwells.looks.max()),
         llr=state(float, outputs_of(design)),
         counts=state(size=COLUMNS),
         chosen=state(size=3),

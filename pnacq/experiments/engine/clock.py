@@ -67,7 +67,8 @@ class Trial(NamedTuple):
         """The event to yield for this much time to pass."""
         if not seconds >= 0:
             raise InputError(f"a process cannot wait for {seconds} seconds")
-        return self.env.timeout(round(min(seconds / self.tick_s, step.NEVER)))
+        # A wait of no ticks, in a loop, would stop the clock.
+        return self.env.timeout(max(round(min(seconds / self.tick_s, step.NEVER)), int(seconds > 0)))
 
 
 Process = Callable[[Trial], Events]
@@ -131,7 +132,7 @@ def _receiver(
         ticks = rig.front.dwell(rig.cells, n, stage, start, rig.z, rng)
         if in_time and ticks > planned:  # a real front end may round a dwell up
             in_time = yield from _in_time(env, ticks - planned)
-        verdict = step.judge(rig, n, stage, ticks) if in_time else step.cut_short(rig, start)
+        verdict = step.judge(rig, n, stage, ticks, start + ticks) if in_time else step.cut_short(rig, start)
         if verdict == step.FALSE_LOCK:
             yield from _in_time(env, rig.costs.penalty)
             verdict = step.after_penalty(rig, int(env.now))

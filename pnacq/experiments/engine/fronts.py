@@ -21,14 +21,14 @@ from pnacq.kernel import state
 
 
 def simulated_front(design: Design, level: str) -> FrontEnd:
-    looks = int(design.looks.max())
+    looks = max(stage.looks for stage in design.all_stages)
     transmitter = new_transmitter(design.scenario.phase, design.truth.strengths, design.cell_gain, looks)
     return (_statistic if level == "statistic" else _waveform)(design, transmitter)
 
 
 def _statistic(design: Design, transmitter: Transmitter) -> FrontEnd:
     scenario, dwells = design.scenario, dwell_table(design)
-    d = np.array([stage.d for stage in design.stages]) * math.sqrt(design.truth.efficiency)
+    d = np.array([stage.d for stage in design.all_stages]) * math.sqrt(design.truth.efficiency)
     if not scenario.impaired:
         coded = scenario.code_name is not None
         return (
@@ -37,14 +37,14 @@ def _statistic(design: Design, transmitter: Transmitter) -> FrontEnd:
             else Statistic(transmitter, dwells, d)
         )
     lobes = design.sidelobes
-    power = [lobes.power(design.samples(stage.d)) if lobes else 0.0 for stage in design.stages]
+    power = [lobes.power(design.samples(stage.d)) if lobes else 0.0 for stage in design.all_stages]
     return ImpairedStatistic(
         channel=_channel(design, transmitter, coded=scenario.code_name is not None),
         dwells=dwells,
         d=d,
         sidelobe=d * np.sqrt(power),
         tick_s=design.tick_s,
-        pace_hz=scenario.impairments.effect.pace_hz,
+        pace_hz=max(scenario.impairments.effect.pace_hz, design.drift),
         gains=state(complex, MAX_SLICES),
         ended=state(float),
     )
@@ -70,6 +70,8 @@ def _waveform(design: Design, transmitter: Transmitter) -> FrontEnd:
         bits=bits,
         input_rms=input_rms,
         noise_rms=noise_rms,
+        gains=state(complex, CHUNK),
+        added=state(complex, CHUNK),
         samples=state(complex, CHUNK),
         mixed=state(complex, CHUNK),
         ended=state(float),
@@ -87,7 +89,10 @@ def cell_grid(design: Design, period_chips: float) -> CellGrid:
         period_chips=period_chips,
         bins=design.bins,
         bin_hz=design.bin_hz,
-        pull_in_hz=design.pull_in_hz,
+        chips_a_cycle=design.scenario.chips_a_cycle,
+        pull_in=design.scenario.pull_in,
+        pull_in_hz=design.scenario.pull_in_hz,
+        probes=np.zeros((design.correlators + 1, 3)),
     )
 
 

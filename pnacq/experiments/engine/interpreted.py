@@ -41,6 +41,7 @@ class _CompiledDwell:
 
         self.front, self.cells, self.hide, self.is_right = front, cells, front.hide, front.is_right
         self.transmitter, self.dwells = front.transmitter, front.dwells
+        self.errors = getattr(front, "errors", None)
         self.exact = compiled_for(_dwell, front, cells, 0, 0, 0, z, np.random.default_rng(0))
 
     def dwell(self, cells: Ints, n: int, stage: int, now: int, z: Complexes, rng: np.random.Generator) -> int:

@@ -1,5 +1,6 @@
 """The parts of one dwell, with all that each costs on the clock. Both engines call these and no others."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from pnacq.arrays import Complexes, Floats, Ints
 from pnacq.dsp.evidence import Detector
 from pnacq.hw.front_end import FrontEnd
+from pnacq.hw.hand_over import BUSY, FOUND, HandOver, NoHandOver
 from pnacq.kernel import kernel
 from pnacq.search.belief import LOG_LIMIT, Belief
 from pnacq.search.policies import ABSENT, GO_ON, Policy
@@ -22,7 +24,8 @@ NOBODY, POLICY, ENGINE = range(3)
 
 # A trial's record is a row of these.
 VERDICT, RIGHT, TICKS, AIR_TICKS, DWELLS, FALSE_LOCKS, DOUBT, TRUE_CELL = range(8)
-COLUMNS = 8
+TIMING_ERROR, FREQUENCY_ERROR, VAIN_HAND_OVERS = range(8, 11)  # the errors are NaN unless one was handed over
+COLUMNS = 11
 
 
 class Costs(NamedTuple):
@@ -40,6 +43,7 @@ class Rig(NamedTuple):
     policy: Policy
     detector: Detector
     front: FrontEnd
+    hand_over: HandOver | NoHandOver
     costs: Costs
     belief: Belief
     keeper: int
@@ -59,14 +63,19 @@ def begin(rig: Rig) -> None:
     """Start a search."""
     rig.policy.reset()
     rig.detector.forget()
+    rig.hand_over.stand_by()
     if rig.keeper == ENGINE:
         rig.belief.restart()
-    rig.counts[AIR_TICKS] = rig.counts[DWELLS] = rig.counts[FALSE_LOCKS] = 0
+    rig.counts[AIR_TICKS] = rig.counts[DWELLS] = rig.counts[FALSE_LOCKS] = rig.counts[VAIN_HAND_OVERS] = 0
 
 
 @kernel
 def aim(rig: Rig) -> tuple[int, int, int]:
-    """Ask the policy for a dwell. Returns n, the stage, and the ticks until it starts or OUT_OF_RANGE."""
+    """Choose the next dwell. Returns n, the stage, and the ticks until it starts or OUT_OF_RANGE."""
+    if rig.hand_over.is_probing():
+        n, stage, moves = rig.hand_over.set_probes(rig.cells)
+        rig.chosen[0], rig.chosen[1], rig.chosen[2] = n, stage, rig.chosen[2] + 1
+        return n, stage, rig.costs.switch if moves else 0
     n, stage = rig.policy.choose(rig.cells)
     if rig.keeper == ENGINE and not _in_range(rig, n, stage):
         return n, stage, OUT_OF_RANGE
@@ -82,11 +91,13 @@ def cut_short(rig: Rig, start: int) -> int:
 
 
 @kernel
-def judge(rig: Rig, n: int, stage: int, ticks: int) -> int:
-    """Weigh the outputs of a dwell that has ended, and tell the policy. Returns the verdict."""
+def judge(rig: Rig, n: int, stage: int, ticks: int, now: int) -> int:
+    """Weigh the outputs of a dwell that has just ended, and tell the policy. Returns the verdict."""
     cells = rig.cells
     rig.counts[AIR_TICKS] += ticks
     rig.counts[DWELLS] += 1
+    if rig.hand_over.is_probing():
+        return _judge_probes(rig, n)
     m = rig.detector.weigh(cells, n, stage, rig.z, rig.llr)
     if rig.keeper == ENGINE:
         for index in range(m):
@@ -95,6 +106,8 @@ def judge(rig: Rig, n: int, stage: int, ticks: int) -> int:
     verdict = rig.policy.observe(cells, rig.llr, m)
     if rig.keeper == ENGINE and not ABSENT <= verdict < len(rig.belief.log_weight):
         return OUT_OF_RANGE
+    if verdict >= 0 and rig.hand_over.take_alarm(verdict, now * rig.tick_s):
+        return _going_on(rig)
     if verdict >= 0 and rig.costs.penalty >= 0 and not rig.front.is_right(verdict):
         rig.counts[FALSE_LOCKS] += 1
         rig.policy.reject(verdict)
@@ -102,6 +115,24 @@ def judge(rig: Rig, n: int, stage: int, ticks: int) -> int:
             rig.belief.add(verdict, -2 * LOG_LIMIT)
         return FALSE_LOCK
     return _going_on(rig) if verdict == GO_ON else verdict
+
+
+@kernel
+def _judge_probes(rig: Rig, n: int) -> int:
+    answer = rig.hand_over.weigh_probes(rig.z, n)
+    if answer == BUSY:
+        return _going_on(rig)
+    alarm = rig.hand_over.alarm_cell()
+    if answer == FOUND and (rig.costs.penalty < 0 or rig.front.is_right(rig.hand_over.handed_over(alarm))):
+        return rig.hand_over.nearest_cell()
+    # The signal may have faded, or the hand-over erred. So a posterior only loses the alarm's evidence.
+    if rig.keeper != NOBODY:
+        rig.belief.add(alarm, math.log(max(rig.belief.doubt(alarm), 1e-15) / len(rig.belief.log_weight)))
+        rig.belief.keep_in_range()
+    if rig.keeper != POLICY:  # whose `reject` would rule the cell out for good
+        rig.policy.reject(alarm)
+    rig.counts[FALSE_LOCKS if answer == FOUND else VAIN_HAND_OVERS] += 1
+    return FALSE_LOCK if answer == FOUND else _going_on(rig)
 
 
 @kernel
@@ -120,7 +151,7 @@ def step(rig: Rig, now: int, rng: np.random.Generator) -> tuple[int, int]:
     ticks = rig.front.dwell(rig.cells, n, stage, start, rig.z, rng)
     if start + ticks > deadline:
         return deadline, cut_short(rig, start)
-    now, verdict = start + ticks, judge(rig, n, stage, ticks)
+    now, verdict = start + ticks, judge(rig, n, stage, ticks, start + ticks)
     if verdict == FALSE_LOCK:
         now = min(now + rig.costs.penalty, deadline)
         verdict = after_penalty(rig, now)
@@ -146,7 +177,7 @@ def _moves(rig: Rig, n: int) -> bool:
 @kernel
 def _in_range(rig: Rig, n: int, stage: int) -> bool:
     """Compiled code checks no bounds, and a user's policy may be wrong."""
-    fits = 0 < n <= rig.correlators and 0 <= stage < len(rig.dwell_ticks)
+    fits = 0 < n <= rig.correlators and 0 <= stage < rig.hand_over.own_stage
     for index in range(n if fits else 0):
         fits = fits and 0 <= rig.cells[index] < len(rig.belief.log_weight)
     return fits
@@ -156,7 +187,9 @@ def _in_range(rig: Rig, n: int, stage: int) -> bool:
 def finish(rig: Rig, true_cell: int, now: int, verdict: int, record: Floats) -> None:
     """Fill the trial's record."""
     record[VERDICT], record[TICKS], record[TRUE_CELL] = verdict, now, true_cell
-    record[RIGHT] = 1.0 if verdict >= 0 and rig.front.is_right(verdict) else 0.0
+    record[RIGHT] = 1.0 if verdict >= 0 and rig.front.is_right(rig.hand_over.handed_over(verdict)) else 0.0
+    errors = rig.hand_over.errors_at(rig.front, verdict) if verdict >= 0 else (math.nan, math.nan)
+    record[TIMING_ERROR], record[FREQUENCY_ERROR] = errors
     record[DOUBT] = rig.belief.doubt(verdict) if verdict >= 0 and rig.keeper != NOBODY else 0.0
-    for column in (AIR_TICKS, DWELLS, FALSE_LOCKS):
+    for column in (AIR_TICKS, DWELLS, FALSE_LOCKS, VAIN_HAND_OVERS):
         record[column] = rig.counts[column]

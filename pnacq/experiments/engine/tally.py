@@ -1,7 +1,8 @@
 """What a set of trials adds up to. Tallies add, and their size does not grow with the trials."""
 
 import math
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,9 @@ from pnacq.experiments.engine import step
 from pnacq.experiments.engine.intervals import Interval, mean_interval
 from pnacq.search.policies import ABSENT
 
-BINS_AN_OCTAVE = 128
+BINS_AN_OCTAVE, ERROR_BINS_AN_OCTAVE, LEAST_ERROR = 128, 16, 2.0**-10
 HISTOGRAM = ("bins", "ended", "locked", "longest")
+HANDED_OVER = ("vain_hand_overs", "timing_errors", "frequency_errors")  # stored only if there are any
 
 
 class Sums(NamedTuple):
@@ -46,18 +48,21 @@ class Tally:
     ended: Ints
     locked: Ints
     longest: Floats
+    vain_hand_overs: int = 0  # that found nothing
+    # The sizes of the errors that were handed over with a signal there, counted by `error_bins`.
+    timing_errors: Counter[int] = field(default_factory=Counter)
+    frequency_errors: Counter[int] = field(default_factory=Counter)
 
     def __add__(self, other: "Tally") -> "Tally":
-        merged: list[Any] = []
+        both = (np.concatenate([getattr(self, name), getattr(other, name)]) for name in HISTOGRAM)
+        merged: dict[str, Any] = dict(zip(HISTOGRAM, _histogram(*both), strict=True))
         for name, ours in vars(self).items():
             theirs = getattr(other, name)
             if isinstance(ours, Sums):
-                merged.append(Sums(ours.total + theirs.total, ours.of_squares + theirs.of_squares))
+                merged[name] = Sums(ours.total + theirs.total, ours.of_squares + theirs.of_squares)
             elif name not in HISTOGRAM:
-                merged.append(ours + theirs)
-        both = (np.concatenate([getattr(self, name), getattr(other, name)]) for name in HISTOGRAM)
-        merged += _histogram(*both)
-        return Tally(*merged)
+                merged[name] = ours + theirs
+        return Tally(**merged)
 
     @property
     def precision(self) -> float:
@@ -80,7 +85,8 @@ class Tally:
         return float(self.longest[place]) if place < len(counts) else math.inf
 
     def to_json(self) -> dict[str, Any]:
-        return {name: value.tolist() if name in HISTOGRAM else value for name, value in vars(self).items()}
+        held = {name: value for name, value in vars(self).items() if name not in HANDED_OVER or value}
+        return {name: value.tolist() if name in HISTOGRAM else value for name, value in held.items()}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Tally":
@@ -88,6 +94,8 @@ class Tally:
         for name, value in stored.items():
             if name in HISTOGRAM:
                 values[name] = np.array(value, float if name == "longest" else np.int64)
+            elif isinstance(value, dict):
+                values[name] = Counter({int(place): count for place, count in value.items()})
             else:
                 values[name] = Sums(*value) if isinstance(value, list) else value
         return cls(**values)
@@ -120,4 +128,20 @@ def tally_of(records: Floats) -> Tally:
     bins = (BINS_AN_OCTAVE * np.log2(np.maximum(ticks[ended], 1))).astype(np.int64)
     histograms = _histogram(bins, None, right[ended], ticks[ended])
     fields: list[Any] = [*map(int, [*counts, columns[step.FALSE_LOCKS].sum()]), *sums, *histograms]
+    errors = (error_bins(columns[column]) for column in (step.TIMING_ERROR, step.FREQUENCY_ERROR))
+    fields += [int(columns[step.VAIN_HAND_OVERS].sum()), *errors]
     return Tally(len(verdict), *fields)
+
+
+def error_bins(errors: Floats) -> Counter[int]:
+    """Each size is rounded up to a power of 2^(1 / ERROR_BINS_AN_OCTAVE)."""
+    sizes = np.maximum(np.abs(errors[np.isfinite(errors)]), LEAST_ERROR)
+    bins, counts = np.unique(np.ceil(ERROR_BINS_AN_OCTAVE * np.log2(sizes)).astype(int), return_counts=True)
+    return Counter(dict(zip(bins.tolist(), counts.tolist(), strict=True)))
+
+
+def error_quantile(errors: Counter[int], level: float) -> float:
+    """The size that this share of them does not exceed."""
+    bins = sorted(errors)
+    place = np.searchsorted(np.cumsum([errors[each] for each in bins]), level * errors.total() - 1e-9)
+    return float(2 ** (bins[place] / ERROR_BINS_AN_OCTAVE))

@@ -8,6 +8,7 @@ import numpy as np
 from pnacq.errors import InputError
 from pnacq.experiments.exact import NotCalculable
 from pnacq.experiments.exact.analysis import Rules
+from pnacq.experiments.exact.hand_over import hand_over_cost
 from pnacq.experiments.model.design import Design
 from pnacq.hw.simulated.impaired_statistic import further_slices
 
@@ -91,6 +92,9 @@ def _dwells_and_air(design: Design) -> tuple[float, float]:
         air = dwells * design.dwell_seconds[0]
     if not dwells < math.inf:
         dwells, air = 1e300, 1e300 * design.dwell_seconds[0]
+    if plan := design.hand_over:
+        found_dwells, found_air, _ = hand_over_cost(design, plan).found
+        dwells, air = dwells + found_dwells, air + found_air
     longer = 1 + EMPTY_SEARCH * (1 - scenario.p_present)
     if design.passes:
         longer = min(longer, DWELLS_A_VISIT * design.passes * design.cells / dwells)

@@ -1,7 +1,7 @@
 """A design's results by calculation, over all that nature may do. Each family supplies its own search."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +11,7 @@ import numpy as np
 from pnacq.arrays import Floats
 from pnacq.errors import InputError
 from pnacq.experiments.exact import NotCalculable
+from pnacq.experiments.exact.hand_over import HandOverCost, hand_over_cost
 from pnacq.experiments.exact.visits import Case, Test, cases, sidelobe_error, wrong_answer, wrong_visit
 from pnacq.experiments.model.design import Design
 from pnacq.search.cell_tests import Automaton
@@ -19,6 +20,12 @@ MAX_PASSES = 10_000
 EXACT_WITHIN = 2e-3  # the error that the docs allow a quadrature
 FAINT_SIDELOBES = 1.02  # if they raise false alarms by no more, it does not matter how they are averaged
 SAMPLED_SIDELOBES = "the code's sidelobes, of which only a sample is taken"
+MOST_MOVED = 0.1  # of the timings or frequencies that are searched, in a mean search
+MOST_DRIFTED = 0.25  # chips in a mean search, past which the longest ones lose a signal at the window's edge
+# From simulations: at most the share of alarms on a signal at which the hand-over finds nothing; and by how
+# much more a search must go on if fades outlast its passes.
+LOST_ALARMS, LOST_IN_FADES, SLOW_FADE_PASSES = 0.01, 0.1, 2
+FEWEST_HAND_OVERS = 4  # in a deadline, for the hand-over's time to count as fixed
 FAR_OFF = 100  # a deadline of this many mean searches and passes cuts none short
 
 
@@ -147,7 +154,7 @@ class Analysis:
     @cached_property
     def empty(self) -> Case:
         visit = wrong_visit(self.design, self.test, 0.0)
-        return Case(visit, visit, 1.0)
+        return Case(visit, visit)
 
     @property
     def one_dwell_a_visit(self) -> bool:
@@ -202,8 +209,18 @@ class Analysis:
 
     def miss(self, passes: int) -> float:
         """At most the chance that a signal is still unfound after so many passes, at the worst level."""
-        each = (level._passed_over for level in self.levels)
-        return max(float(np.mean(leave**passes @ weights)) for leave, weights in each)
+        design, scenario, fade_s = self.design, self.design.scenario, self.design.scenario.impairments.fade_s
+        lost = 0.0 if not design.hand_over else LOST_IN_FADES if fade_s else LOST_ALARMS
+        slow = fade_s > 0 and fade_s > self.empty_search(self.units_in(1), None).time_s
+        tries = passes / (SLOW_FADE_PASSES if slow else 1)
+        # At an edge of the window, half of the cells that hold signal are not searched.
+        at_edge = min(2 / scenario.timings, 1) if scenario.off_cell and not scenario.circular else 0.0
+
+        def missed(leave: Floats, weights: Floats) -> float:
+            leave = leave + lost * (1 - leave)
+            return float(np.mean(((1 - at_edge) * leave**tries + at_edge * leave ** (tries / 2)) @ weights))
+
+        return max(missed(*level._passed_over) for level in self.levels)
 
     def passes(self, success: float) -> int:
         """The design's own, or the fewest whose misses take no more than half of 1 - `success`."""
@@ -219,10 +236,12 @@ class Analysis:
         """What false locks must keep under 1 - `success`, with a signal and, if there may be none, without.
 
         That is at the worst level of a range. Where the search may give up, half of the allowance is kept
-        for missing the signal.
+        for missing the signal. It takes no credit for a hand-over, which rejects most false alarms.
         """
         outcomes = [level.with_signal(Rules()) for level in self.levels]
         p_wrong = max(outcome.p_wrong + outcome.p_endless for outcome in outcomes)
+        if (plan := self.design.hand_over) and self.design.sidelobes and self._hand_over.p_fooled == 1:
+            p_wrong /= 1 - min(plan.doubt / (1 - success), 0.5)  # its own errors then come on top
         if self.design.scenario.p_present == 1:
             return p_wrong
         return max(min(2 * p_wrong, (1 + p_wrong) / 2), self.without_signal(self.passes(success)).p_wrong)
@@ -230,6 +249,8 @@ class Analysis:
     def cost(self, success: float) -> float:
         """The mean time, quickly: as if neither a deadline nor a last pass cut off a signal."""
         present, penalty = self.design.scenario.p_present, self.design.scenario.penalty
+        if penalty is not None and self.design.hand_over:
+            penalty = self._hand_over.vain.time_s + self._hand_over.p_fooled * penalty
         time = self.with_signal(Rules(penalty=penalty)).time_s
         if present == 1:
             return time
@@ -241,14 +262,18 @@ class Analysis:
         by_deadline = self._dwells_by_deadline()
         late = by_deadline < visits
         rules = Rules(min(visits, by_deadline), scenario.penalty, self.knows_spread)
-        mixed = self.with_signal(rules)
+        mixed = self.handed_over(self.with_signal, rules)
+        self.refuse_if_lost(mixed.time_s)
         if math.isinf(rules.visits) and mixed.p_endless and math.isfinite(mixed.time_s):
             raise NotCalculable("a search that, on its weakest signal, all but never ends")
         p_correct, failures = mixed.p_right, self._failures(mixed, rules, late=late)
         if scenario.p_present < 1:
             if scenario.penalty is not None:
                 raise NotCalculable("a penalty when the signal may be absent")
-            absent, shares = self.absent(rules), (scenario.p_present, 1 - scenario.p_present)
+            absent, shares = (
+                self.handed_over(self.absent, rules),
+                (scenario.p_present, 1 - scenario.p_present),
+            )
             mixed = Outcome.mean([mixed, absent], shares)
             failures.append((absent.p_wrong, False))
             p_correct = mixed.p_right + (0 if late else shares[1] * (1 - absent.p_wrong))
@@ -262,13 +287,62 @@ class Analysis:
         means = mixed.dwells, air, time
         return Expectation(min(p_correct, 1.0), mixed.p_wrong, *means, deviation, *max(failures))
 
+    @cached_property
+    def _hand_over(self) -> HandOverCost:
+        assert self.design.hand_over
+        return hand_over_cost(self.design, self.design.hand_over)
+
+    @property
+    def time_for_search(self) -> float:
+        """The deadline, less a hand-over."""
+        deadline = self.design.scenario.deadline or math.inf
+        taken = self._hand_over.found.time_s if self.design.hand_over else 0.0
+        if deadline < FEWEST_HAND_OVERS * taken:
+            raise NotCalculable(
+                f"a deadline of under {FEWEST_HAND_OVERS} times the hand-over's {taken:.3g} s"
+            )
+        return deadline - taken
+
+    def handed_over(self, search: Callable[[Rules], Outcome], rules: Rules) -> Outcome:
+        """The policy's search with the hand-over, if there is one: after a false alarm it mostly goes on."""
+        if not (plan := self.design.hand_over):
+            return search(rules)
+        found, vain, p_fooled = self._hand_over
+        if p_fooled == 1 and rules.penalty is None:
+            alone, alarms = search(rules), 0.0
+        else:
+            alone, slowed = (search(rules._replace(penalty=each)) for each in (0.0, vain.time_s))
+            alarms = max(slowed.time_s - alone.time_s, 0.0) / vain.time_s if alone.time_s < math.inf else 0.0
+        locks = alone.p_right + alone.p_wrong
+        dwells, air, time = (locks * each + alarms * other for each, other in zip(found, vain, strict=True))
+        through, strays = p_fooled * alarms, plan.doubt * alone.p_right
+        if rules.penalty is None:
+            lost = -math.expm1(-through)
+            p_right = (alone.p_right - strays) * (1 - lost)
+            p_wrong = lost + (alone.p_wrong + strays) * (1 - lost)
+        else:
+            p_right, p_wrong, time = alone.p_right, 0.0, time + (through + strays) * rules.penalty
+        return Outcome(p_right, p_wrong, alone.dwells + dwells, alone.air_s + air, alone.time_s + time)
+
+    def refuse_if_lost(self, seconds: float) -> None:
+        """The calculation takes the signal to stay among the cells that its prior favours."""
+        design, scenario = self.design, self.design.scenario
+        rate = scenario.impairments.effect.motion.get("doppler_rate", 0.0)
+        hertz = abs(rate) * seconds / (scenario.doppler or 1 / (4 * design.coherent_seconds))
+        chips, spread = design.drift * seconds, 1 / scenario.prior.max() / scenario.cells_per_chip
+        leaves = design.way_out and max(chips - MOST_DRIFTED, 0) / spread > 1 - design.hand_over_success
+        if leaves or max(hertz, 0 if scenario.flat else chips / spread) > MOST_MOVED:
+            raise NotCalculable("a signal that moves far among the cells, or out of them, during the search")
+
     def _failures(self, mean: Outcome, rules: Rules, *, late: bool) -> list[tuple[float, bool]]:
         """With a signal at each level: the chance of failing, and whether that is mostly by giving up."""
         if self.design.scenario.p_present == 0:
             return []
         outcomes = [mean]
         if len(self.levels) > 1:
-            outcomes = [level.with_signal(rules._replace(spread=False)) for level in self.levels]
+            outcomes = [
+                level.handed_over(level.with_signal, rules._replace(spread=False)) for level in self.levels
+            ]
         if late or math.isinf(rules.visits):
             return [(each.p_wrong, False) for each in outcomes]
         return [(1 - each.p_right, 1 - each.p_right > 2 * each.p_wrong) for each in outcomes]
@@ -282,7 +356,7 @@ class Analysis:
             raise NotCalculable("a deadline, unless every visit takes the same time")
         if scenario.deadline < design.dwell_seconds[0]:
             raise InputError(f"the deadline is shorter than one dwell of {design.dwell_seconds[0]:.3g} s")
-        dwells = math.floor(scenario.deadline / design.dwell_seconds[0] + 1e-7)
+        dwells = max(math.floor(self.time_for_search / design.dwell_seconds[0] + 1e-7), 1)
         far_off = scenario.p_present == 1 and dwells > FAR_OFF * (
             self.with_signal(Rules()).dwells + design.cells
         )

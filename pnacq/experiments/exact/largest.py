@@ -60,7 +60,7 @@ def empty_pass(design: Design) -> PassChances:
 def _near_amplitudes(design: Design) -> Floats:
     """[place, fade, cell]. A fade is taken to be the same in all these cells."""
     scenario, fade_s = design.scenario, design.scenario.impairments.fade_s
-    near = neighbourhood(design).amplitude[:, None, :, 0] if scenario.impaired else np.ones((1, 1, 1))
+    near = neighbourhood(design)[:, None, :, 0] if scenario.impaired else np.ones((1, 1, 1))
     if not fade_s:
         return near
     # A dwell averages the powers of the fades that it spans. Within a look they add up to one Rayleigh gain.

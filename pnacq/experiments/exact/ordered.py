@@ -74,7 +74,12 @@ class OrderedAnalysis(Analysis):
         return Outcome.mean([self._search(case, rules) for case in self.cases])
 
     def absent(self, rules: Rules) -> Outcome:
-        return self._search(self.empty, rules)
+        # The cell that would be the true one is as empty as the others.
+        visit = self.empty.wrong
+        found = self._search(
+            Case(visit, visit if rules.penalty is None else penalised(visit, rules.penalty)), rules
+        )
+        return found._replace(p_right=0.0, p_wrong=found.p_right + found.p_wrong)
 
     def units_in(self, passes: int) -> float:
         return self.design.family.visits_in(self.design, passes)
@@ -111,8 +116,7 @@ class OrderedAnalysis(Analysis):
         def total(of_true: object, of_wrong: object) -> float:
             return float(np.sum(flow.true * of_true + np.maximum(flow.wrong, 0) * of_wrong))
 
-        locks = total(true.accept[0], 0)
-        p_right, p_wrong = locks * (1 - case.stray), total(0, wrong.accept[0]) + locks * case.stray
+        p_right, p_wrong = total(true.accept[0], 0), total(0, wrong.accept[0])
         # Roughly: a bank pays for a miss in shares, and goes on testing wrong cells during the last visit.
         true_seconds = true.accept[1] + true.leave[1] / bank
         switches, dwells = float(flow.switches), total(true.dwells, wrong.dwells / bank)

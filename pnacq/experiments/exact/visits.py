@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pnacq.arrays import Bools, Floats
+from pnacq.arrays import Floats
 from pnacq.dsp import detector
 from pnacq.errors import InputError
 from pnacq.experiments.exact.wald_coherent import coherent
@@ -14,7 +14,8 @@ from pnacq.experiments.model.design import Design, Stage
 from pnacq.search.cell_tests import Automaton, Wald
 from pnacq.search.visits import Visit, automaton_visit
 
-TIMING_NODES, FREQUENCY_NODES, FADING_NODES = 16, 4, 24
+TIMING_NODES, FREQUENCY_NODES, FADING_NODES, DRIFT_NODES, PHASE_NODES = 16, 4, 24, 15, 6
+WALD_NODES = 9
 # A cell test is solved as a matrix of states by states, once for each signal level that it may meet.
 MAX_MATRIX_ENTRIES = 2**23  # held at once, at about 30 bytes each
 MAX_MATRIX_WORK = 2**33  # levels times states cubed: about a second
@@ -27,31 +28,34 @@ class Case(NamedTuple):
 
     wrong: Visit
     true: Visit  # to all the cells near the signal, taken as one
-    stray: float  # the share of its accepts that are not a right lock
 
 
-class Neighbourhood(NamedTuple):
-    """The cells that hold signal, in the order of a sweep, for each place of the signal among them."""
+def neighbourhood(design: Design) -> Floats:
+    """The cells that hold signal, in the order of a sweep, for each place of the signal among them.
 
-    amplitude: Floats  # [place, cell, stage], over the stage's d
-    right: Bools  # [place, cell]
-
-
-def neighbourhood(design: Design) -> Neighbourhood:
-    scenario, drift, hertz = design.scenario, design.scenario.impairments.drift, design.truth.frequency_hz
+    Returns [place, cell, stage]: the amplitude over the stage's d. A yes in any of them starts the hand-over.
+    """
+    scenario, drift, hertz = design.scenario, design.drift, design.truth.frequency_hz
     per_chip, offset = scenario.cells_per_chip, scenario.timing_offset
     offsets = _nodes(TIMING_NODES) / per_chip if offset is None else np.array([offset])
     if offset is not None and drift:
         # Over one pass the signal drifts off its cell, and perhaps on to the next.
-        drifted = min(abs(drift) * design.cells * design.dwell_seconds[0] / design.correlators, 1)
+        drifted = min(drift * design.cells * design.dwell_seconds[0] / design.correlators, 1)
         offsets = (offset + drifted * (_nodes(TIMING_NODES) + 0.5) + 0.5 / per_chip) % (
             1 / per_chip
         ) - 0.5 / per_chip
     delays, decibels = np.array(scenario.impairments.paths).T
     nearby = np.unique(np.round(delays * per_chip)[:, None] + np.arange(-per_chip, per_chip + 1))
-    chips = nearby / per_chip - offsets[:, None]
-    overlap = np.sqrt(scenario.shape.correlation(chips[..., None] - delays) ** 2 @ 10 ** (decibels / 10))
-    chips, overlap = chips[:, overlap.any(0)], overlap[:, overlap.any(0)]
+    # [place, cell, stage, moment of the dwell]
+    slips = drift * design.dwell_seconds[:, None] * _nodes(DRIFT_NODES if drift else 1)
+    chips = (nearby / per_chip - offsets[:, None])[..., None, None] + slips
+    paths = scenario.shape.correlation(chips[..., None] - delays) * 10 ** (decibels / 20)
+    alone, together = (paths**2).sum(-1), paths.sum(-1) ** 2
+    # Where echoes overlap, their phases matter for a whole search. They are taken as one.
+    angles = np.pi * (_nodes(1 if np.allclose(alone, together) else PHASE_NODES) + 0.5)
+    power = np.concatenate([np.maximum(alone + np.cos(angle) * (together - alone), 0) for angle in angles])
+    overlap = np.where(design.looks > 1, np.sqrt(power.mean(-1)), np.sqrt(power).mean(-1))
+    overlap = overlap[:, overlap.any((0, 2))]
 
     if hertz is None:
         side = min(design.bins // 2, 2)
@@ -63,11 +67,8 @@ def neighbourhood(design: Design) -> Neighbourhood:
     seconds = np.array([stage.seconds for stage in design.stages])
     steady = np.sqrt([design.steady_share(each) for each in seconds])
     tuning = np.abs(np.sinc(errors[..., None] * seconds)) * steady
-
-    amplitude = tuning[:, None, :, None] * overlap[None, :, None, :, None]
-    right = (np.abs(errors) <= design.pull_in_hz)[:, None, :, None] & (np.abs(chips) <= 0.5 + 1e-9)[:, None]
-    places = len(errors) * len(chips)
-    return Neighbourhood(amplitude.reshape(places, -1, len(seconds)), right.reshape(places, -1))
+    amplitude: Floats = tuning[:, None, :, None] * overlap[None, :, None]
+    return amplitude.reshape(len(errors) * len(overlap), -1, len(seconds))
 
 
 def _nodes(count: int) -> Floats:
@@ -141,20 +142,20 @@ def cases(design: Design, test: Test) -> list[Case]:
         wrong = [wrong_visit(design, test, 0.0)] * len(strengths)
     if near is None:
         true = _visits(design, test, strengths[:, None, None] * design.cell_gain[:, None])
-        return [Case(each, _row(true, row), 0.0) for row, each in enumerate(wrong)]
-    visits = (_faded_visits(design, test, strength * near.amplitude) for strength in strengths)
-    return [
-        case for each, true in zip(wrong, visits, strict=True) for case in _lumped(each, true, near.right)
-    ]
+        return [Case(each, _row(true, row)) for row, each in enumerate(wrong)]
+    each_strength = (
+        _lumped(design, test, each, strength * near) for each, strength in zip(wrong, strengths, strict=True)
+    )
+    return [case for found in each_strength for case in found]
 
 
-def _refuse_if_too_many_states(design: Design, test: Test, near: Neighbourhood | None) -> None:
+def _refuse_if_too_many_states(design: Design, test: Test, near: Floats | None) -> None:
     if not isinstance(test, Automaton) or (states := len(test.stages)) == 1:
         return
     if near is None:
         levels = at_once = max(len(design.thresholds), len(design.cell_gain)) * len(design.truth.strengths)
     else:
-        at_once = near.right.size * (FADING_NODES if design.scenario.impairments.fade_s else 1)
+        at_once = near[..., 0].size * (FADING_NODES if design.scenario.impairments.fade_s else 1)
         levels = at_once * len(design.truth.strengths)
     most = int(min((MAX_MATRIX_ENTRIES / at_once) ** (1 / 2), (MAX_MATRIX_WORK / levels) ** (1 / 3)))
     if states > most:
@@ -178,32 +179,36 @@ def _visits(design: Design, test: Test, amplitude: Floats) -> Visit:
     )
 
 
-def _faded_visits(design: Design, test: Test, amplitude: Floats) -> Visit:
-    """A fade that outlasts a dwell is taken to hold for the visit, and to be new at the next."""
-    if design.scenario.impairments.fade_s < design.dwell_seconds[0]:
-        return _visits(design, test, amplitude)
-    rayleigh = np.sqrt(-np.log(_nodes(FADING_NODES) + 0.5))
-    visits = _visits(design, test, amplitude[..., None, :] * rayleigh[:, None])
-    return Visit(*(field.mean(-1) for field in visits))
+def _lumped(design: Design, test: Test, wrong: Visit, amplitude: Floats) -> list[Case]:
+    """For each place, one visit that stands for the whole neighbourhood.
 
+    A fade that outlasts a dwell is taken to hold for that visit.
+    """
+    fades = (fade_s := design.scenario.impairments.fade_s) >= design.dwell_seconds[0]
+    rayleigh = np.sqrt(-np.log(_nodes(FADING_NODES) + 0.5)) if fades else np.ones(1)
+    near = _visits(design, test, amplitude[:, None] * rayleigh[:, None, None])  # [place, fade, cell]
+    left = np.cumprod(near.leave[0], axis=-1)
+    # A deep fade that outlasts a pass takes more than its share of the visits.
+    changes = min(design.cells * float(np.mean(wrong.seconds)) / fade_s, 1) if fades else 1.0
+    shares = 1 / (changes + (1 - changes) * (1 - left[..., -1]))
+    shares /= shares.sum(-1, keepdims=True)
+    if amplitude.shape[1] == 1:
+        visits = Visit(*((field * shares[..., None]).sum(-2) for field in near))
+        return [Case(wrong, _row(visits, place)) for place in range(len(amplitude))]
+    reached = np.concatenate([np.ones_like(left[..., :1]), left[..., :-1]], axis=-1)
 
-def _lumped(wrong: Visit, near: Visit, right: Bools) -> list[Case]:
-    """For each place, one visit that stands for the whole neighbourhood."""
-    if right.shape[1] == 1:
-        return [Case(wrong, _row(near, place), float(not ok[0])) for place, ok in enumerate(right)]
-    left = np.cumprod(near.leave[0], axis=1)
-    reached = np.column_stack([np.ones(len(left)), left[:, :-1]])
-    accept = (reached * near.accept[0]).sum(1)
-    stray = (reached * near.accept[0] * ~right).sum(1) / accept
+    def total(of_each_cell: Floats) -> Floats:
+        return np.asarray(((reached * of_each_cell).sum(-1) * shares).sum(-1))
+
     # The search already charges the other cells as wrong ones, so only their excess counts here.
-    dwells = wrong.dwells + (reached * (near.dwells - wrong.dwells)).sum(1)
-    locking = (reached * near.accept[1]).sum(1)
-    leaving = wrong.seconds * left[:, -1] + (reached * (near.leave[1] - wrong.seconds * near.leave[0])).sum(1)
-    unknown = np.full_like(accept, math.nan)
-    ends = np.array([[accept, locking, unknown], [left[:, -1], np.maximum(leaving, 0), unknown]])
+    missed, dwells = (left[..., -1] * shares).sum(-1), wrong.dwells + total(near.dwells - wrong.dwells)
+    leaving = wrong.seconds * missed + total(near.leave[1] - wrong.seconds * near.leave[0])
+    unknown = np.full_like(missed, math.nan)
+    accept = np.array([total(near.accept[0]), total(near.accept[1]), unknown])
+    leave = np.array([missed, np.maximum(leaving, 0), unknown])
     return [
-        Case(wrong, Visit(ends[0, :, place, None], ends[1, :, place, None], dwells[place]), stray[place])
-        for place in range(len(right))
+        Case(wrong, Visit(accept[:, place, None], leave[:, place, None], dwells[place]))
+        for place in range(len(amplitude))
     ]
 
 
@@ -213,6 +218,14 @@ def _wald_visits(design: Design, test: Wald, amplitude: Floats, bank: int) -> Vi
     assumed = design.expected_d(stage) * design.scenario.strengths.min() * scale
     true_d, seconds = stage.d * amplitude * scale, stage.seconds / bank
     calculate = coherent if design.family.evidence.coherent else dwell_by_dwell
-    ends = np.stack([calculate(test, float(assumed), float(each)) for each in true_d], axis=-1)
+    # Each takes a quadrature, so many are read off a curve through a few. Its logs are smooth in d^2.
+    many = len(np.unique(true_d)) > WALD_NODES
+    nodes = true_d.max() * np.linspace(0, 1, WALD_NODES) ** 1.25 if many else true_d
+    ends = np.stack([calculate(test, float(assumed), float(each)) for each in nodes], axis=-1)
+    if many:
+        from scipy.interpolate import PchipInterpolator  # slow to import
+
+        ends = np.exp(PchipInterpolator(nodes**2, np.log(np.maximum(ends, 1e-300)), axis=-1)(true_d**2))
+        ends /= ends[:, 0].sum(0)
     accept, leave = ends * seconds ** np.arange(3)[:, None]
     return Visit(accept, leave, ends[:, 1].sum(0))

@@ -31,7 +31,6 @@ class Family:
 
     keeps_posterior: ClassVar[bool] = False  # the policy updates the belief that `build` is given
     shares_evidence: ClassVar[bool] = False  # it can take a dwell's evidence for the neighbours too
-    expects_the_peak: ClassVar[bool] = False  # and not the mean signal in a cell
     quick_when_flat: ClassVar[bool] = False  # its calculation has closed forms for a flat prior
     solves_on_merged_prior: ClassVar[bool] = False  # first, and only then on all the cells
     patience: ClassVar[str] = "passes"  # the parameter that decides when it gives up
@@ -119,6 +118,10 @@ class Family:
     def sweeps_evenly(self, design: Design) -> bool:
         """Whether it visits all cells alike, whatever the prior."""
         return False
+
+    def picks_strongest_yes(self, design: Design) -> bool:
+        """Whether it compares yeses, so that it knows more than a posterior kept from yes and no alone."""
+        return design.correlators > 1 and self.evidence.thresholded
 
     def visits_in(self, design: Design, passes: int | None) -> int:
         """The visits in that many passes over all cells."""

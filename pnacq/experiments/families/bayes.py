@@ -83,10 +83,9 @@ class GroupFamily(BayesFamily):
 
 
 def _stop(design: Design) -> Stop:
-    given = design.parameters
-    return Stop(
-        given["level"], given.get("absent_level", NEVER_ABSENT), (design.scenario.cells_per_chip - 1) // 2
-    )
+    given, scenario = design.parameters, design.scenario
+    reach = scenario.cells_per_chip if scenario.off_cell else 0
+    return Stop(given["level"], given.get("absent_level", NEVER_ABSENT), reach)
 
 
 def _leave(start: float) -> Parameter:

@@ -74,10 +74,7 @@ def detector_of(design: Design) -> Detector:
         if not (family.shares_evidence and scenario.off_cell):
             return for_signal(strength, 0)
         near = tuple(for_signal(strength, distance) for distance in range(scenario.cells_per_chip + 1))
-        circular = (
-            bool(scenario.code_name) and scenario.timings == scenario.period_chips * scenario.cells_per_chip
-        )
-        return Shared(near, scenario.timings, circular, state(float, design.cells_at_once))
+        return Shared(near, scenario.timings, scenario.circular, state(float, design.cells_at_once))
 
     if family.keeps_posterior and len(scenario.strengths) > 1:
         each = [for_strength(strength) for strength in scenario.strengths]

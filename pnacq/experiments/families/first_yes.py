@@ -111,7 +111,7 @@ class FirstYesAnalysis(OrderedAnalysis):
         uncertain = scenario.p_present < 1 or scenario.cn0_range or scenario.errors_by_cell
         if costs or uncertain or not design.truth.is_as_assumed or not self.knows_spread:
             return None
-        wrong, true, _ = self.cases[0]
+        wrong, true = self.cases[0]
         alpha, beta, pd = wrong.accept[0, 0], true.leave[0, 0], true.accept[0, 0]
         if not pd > alpha or math.isclose(pd, alpha):
             return None

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -29,6 +29,8 @@ from pnacq.search.maximum_exact import Ends, PassChances, PassCosts, passes_that
 from pnacq.search.policies import Policy
 from pnacq.search.policies.maximum import new_maximum
 
+MOST_STALE = 0.5  # chips
+
 
 @dataclass(frozen=True)
 class MaximumFamily(Family):
@@ -45,6 +47,9 @@ class MaximumFamily(Family):
         return new_maximum(design.cells, design.correlators, design.passes or UNLIMITED)
 
     def sweeps_evenly(self, design: Design) -> bool:
+        return True
+
+    def picks_strongest_yes(self, design: Design) -> bool:
         return True
 
     def why_not_calculable(self, design: Design) -> str | None:
@@ -101,12 +106,13 @@ class MaximumAnalysis(Analysis):
         """A pass's length is fixed, so a deadline goes with any bank, switch time and penalty."""
         design, scenario = self.design, self.design.scenario
         rules = Rules((design.passes or math.inf) * design.cells, scenario.penalty)
-        deadline, present = scenario.deadline or math.inf, scenario.p_present
-        mixed, rightly_absent = self.with_signal(rules, deadline), 0.0
+        deadline, present = self.time_for_search, scenario.p_present
+        mixed, rightly_absent = self.handed_over(partial(self.with_signal, deadline=deadline), rules), 0.0
+        self.refuse_if_lost(mixed.time_s)
         levels = [MaximumAnalysis(each, self.test) for each in at_each_level(design)] if present else []
         failures = [level._failure(rules, deadline) for level in levels]
         if present < 1:
-            absent = self.absent(rules, deadline)
+            absent = self.handed_over(partial(self.absent, deadline=deadline), rules)
             mixed = Outcome.mean([mixed, absent], (present, 1 - present))
             rightly_absent = (1 - present) * self._ends(empty_pass(design), rules, deadline).p_gives_up
             failures.append((absent.p_wrong, False))
@@ -116,9 +122,14 @@ class MaximumAnalysis(Analysis):
         means = mixed.dwells, mixed.air_s, mixed.time_s
         return Expectation(p_correct, mixed.p_wrong, *means, deviation, *max(failures))
 
+    def refuse_if_lost(self, seconds: float) -> None:
+        super().refuse_if_lost(seconds)
+        if self.design.drift * self._costs.pass_s > MOST_STALE:
+            raise NotCalculable("a code that drifts off the largest cell before the pass has ended")
+
     def _failure(self, rules: Rules, deadline: float) -> tuple[float, bool]:
         """The chance of a false lock or of giving up on the signal, and whether it is mostly the latter."""
-        p_wrong = self.with_signal(rules, deadline).p_wrong
+        p_wrong = self.handed_over(partial(self.with_signal, deadline=deadline), rules).p_wrong
         gives_up = float(np.mean([self._ends(each, rules, deadline).p_gives_up for each in self._chances]))
         return p_wrong + gives_up, gives_up > p_wrong
 

@@ -139,21 +139,11 @@ class TongFamily(CountingFamily):
 
 @dataclass(frozen=True)
 class SprtFamily(SerialFamily):
-    # Wald's test accepts what is over half as strong as it expects. Expecting the peak, it leaves the
-    # cells that are more than half a chip off.
-    expects_the_peak = True
-
     def test(self, design: Design) -> Test:
         return cell_tests.Wald(design.parameters["lower"], design.parameters["upper"])
 
     def why_not_calculable(self, design: Design) -> str | None:
-        scenario, impairments = design.scenario, design.scenario.impairments
-        if design.span:
-            return "a coherent sum of limited span"
-        between = scenario.timing_offset != 0 or scenario.cells_per_chip > 1 or scenario.doppler
-        if between or len(impairments.paths) > 1 or impairments.drift or impairments.fade_s:
-            return "an SPRT on a signal that fades, or lies in several cells"
-        return None
+        return "a coherent sum of limited span" if design.span else None
 
     def was_solved_wrongly(self, design: Design) -> bool:
         return not self.evidence.coherent and design.expected_d(design.stages[0]) < UNRESOLVED_D

@@ -65,12 +65,7 @@ class ShortlistAnalysis(Analysis):
     """Its unit of work is a round: one scan and its verifications."""
 
     def with_signal(self, rules: Rules) -> Outcome:
-        outcome = Outcome.mean([self._rounds(strength, rules) for strength in self.design.truth.strengths])
-        if not self.design.scenario.impaired:
-            return outcome
-        # The list meets the signal's neighbours in the same order as a double dwell does.
-        stray = outcome.p_right * float(np.mean([case.stray for case in self.cases]))
-        return outcome._replace(p_right=outcome.p_right - stray, p_wrong=outcome.p_wrong + stray)
+        return Outcome.mean([self._rounds(strength, rules) for strength in self.design.truth.strengths])
 
     def units_in(self, passes: int) -> float:
         return passes
@@ -130,7 +125,7 @@ class ShortlistAnalysis(Analysis):
     def _detection(self, strength: float) -> tuple[float, float]:
         """Of the scan and of the verification. With impairments, in the best cell."""
         design = self.design
-        amplitude = neighbourhood(design).amplitude.max(1) if design.scenario.impaired else np.ones((1, 1))
+        amplitude = neighbourhood(design).max(1) if design.scenario.impaired else np.ones((1, 1))
         scan, check = true_answers(design, strength * amplitude)[0].mean(0)
         return scan, check
 

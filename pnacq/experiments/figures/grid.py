@@ -26,9 +26,10 @@ NAMES = {
 }
 UNITS = {
     "s": ("dwell", "switch_time", "min_dwell", "penalty", "deadline", "fading"),
-    "Hz": ("frequency_offset", "linewidth", "jammer_hz"),
+    "Hz": ("frequency_offset", "linewidth", "jammer_hz", "rf", "pull_in_hz"),
+    "Hz/s": ("doppler_rate",),
     "dB": ("jammer_db", "users_db"),
-    "chips": ("timing_offset",),
+    "chips": ("timing_offset", "pull_in"),
     "chips/s": ("chip_rate", "code_drift"),
     "bit/s": ("bit_rate",),
 }

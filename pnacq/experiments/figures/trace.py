@@ -29,7 +29,10 @@ def plot_trace(trace: Trace, ax: Axes | None = None) -> Axes:
     ax.figure.colorbar(mesh, ax=ax, label="posterior probability")
 
     hard, size = trace.design.family.evidence.thresholded, 4 if len(trace.dwells) < 300 else 1
-    time, cell, llr = np.array([(each.time_s, each.cell, each.llr) for each in trace.dwells]).reshape(-1, 3).T
+    own = [(each.time_s, each.cell, each.llr) for each in trace.dwells if each.probe_chips is None]
+    time, cell, llr = np.array(own).reshape(-1, 3).T
+    if probes := [(each.time_s, each.cell) for each in trace.dwells if each.probe_chips is not None]:
+        ax.plot(*zip(*probes, strict=True), "k|", markersize=size + 5, label="hand-over")
     plain = llr <= 0 if hard else np.ones(len(llr), bool)
     ax.plot(time[plain], cell[plain], "k.", markersize=size, label="dwell: no" if hard else "dwell")
     if hard:
@@ -47,7 +50,7 @@ def plot_trace(trace: Trace, ax: Axes | None = None) -> Axes:
     if trace.locked_cell is not None:
         ring = {"markersize": 13, "markerfacecolor": "none", "markeredgewidth": 1.5, "clip_on": False}
         ax.plot(trace.time_s, trace.locked_cell, "o", color="black", path_effects=HALO, label="lock", **ring)  # type: ignore[arg-type]
-    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=4, fontsize="small", frameon=False)
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=5, fontsize="small", frameon=False)
     label(
         ax,
         "time (s)",

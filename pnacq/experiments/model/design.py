@@ -12,6 +12,7 @@ from pnacq.arrays import Floats, Ints
 from pnacq.dsp import detector, losses
 from pnacq.dsp.sidelobes import Sidelobes
 from pnacq.errors import InputError
+from pnacq.experiments.model.hand_over import HandOverPlan, hand_over_for
 from pnacq.experiments.model.scenario import BIN_SPACING, Scenario
 from pnacq.experiments.model.truth import Truth
 from pnacq.hw.front_end import TICKS_A_SAMPLE
@@ -49,6 +50,7 @@ class Design:
     perfect: tuple[str, ...] = ()  # which of alpha and beta are 0, and stand here as the least float
     success: float | None = None  # for which its strictness was set, or which was asked for all the same
     strictness_given: bool = False  # so that `success` only judges it
+    hand_over_success: float = 0.999  # for which its hand-over is set, whatever sets the strictness
 
     @property
     def scenario(self) -> Scenario:
@@ -69,16 +71,9 @@ class Design:
             if value is not None:
                 parameters[name] = value.item() if isinstance(value, np.generic) else value
         for name in self.family.dwell_names:
-            seconds, shortest, rate = (
-                scenario.seconds(parameters[name]),
-                scenario.min_dwell,
-                scenario.sample_rate,
-            )
-            if self.sampled:
-                samples = max(round(seconds * rate), math.ceil(shortest * rate - 1e-6), 1)
-                parameters[name] = scenario.d_of(samples / rate)
-            elif seconds < shortest:
-                parameters[name] = scenario.d_of(shortest)
+            seconds = scenario.seconds(parameters[name])
+            if self.sampled or seconds < scenario.min_dwell:
+                parameters[name] = scenario.d_of(scenario.possible_look(seconds, self.sampled))
         return replace(self, parameters=parameters)
 
     def facing(self, truth: Truth) -> "Design":
@@ -145,6 +140,17 @@ class Design:
             stages.append(Stage(d, looks, self.scenario.seconds(d), *bound))
         return tuple(stages)
 
+    @property
+    def hand_over(self) -> HandOverPlan | None:
+        """On a real link."""
+        return hand_over_for(self.truth, self.hand_over_success, self.sampled)
+
+    @property
+    def all_stages(self) -> tuple[Stage, ...]:
+        """The policy's, and then the hand-over's."""
+        plan = self.hand_over
+        return self.stages + ((Stage(plan.d, plan.looks, plan.seconds, math.nan, math.nan),) if plan else ())
+
     @cached_property
     def looks(self) -> Ints:
         return np.array([stage.looks for stage in self.stages])
@@ -159,7 +165,7 @@ class Design:
         """The clock counts whole ticks of this many seconds."""
         if self.sampled:
             return 1 / (self.scenario.sample_rate * TICKS_A_SAMPLE)
-        return float(min(stage.seconds for stage in self.stages)) / TICKS_A_LOOK
+        return float(min(stage.seconds for stage in self.all_stages)) / TICKS_A_LOOK
 
     def refuse_long_waits(self) -> None:
         """The clock must be able to count them."""
@@ -207,11 +213,6 @@ class Design:
         return 2 * self.scenario.doppler / self.bins
 
     @property
-    def pull_in_hz(self) -> float:
-        """The largest frequency error of a right lock. Without a Doppler search only timing counts."""
-        return BIN_SPACING / self.coherent_seconds if self.bins > 1 else math.inf
-
-    @property
     def cells(self) -> int:
         return self.scenario.timings * self.bins
 
@@ -246,9 +247,22 @@ class Design:
         self.scenario.refuse_if_unlisted()
         return np.argsort(-self.prior, kind="stable")
 
+    @property
+    def drift(self) -> float:
+        """Chips a second between the code and the replica of its bin, as a root mean square over the bin."""
+        scenario = self.scenario
+        return math.hypot(scenario.drift, scenario.chips_a_cycle * self.bin_hz / math.sqrt(12))
+
+    @property
+    def way_out(self) -> str | None:
+        """How the signal may leave the cells that are searched, if it can."""
+        if "doppler_rate" in self.scenario.impairments.effect.motion:
+            return "the frequency moves out of the span"
+        return "the code drifts out of the window" if self.drift and not self.scenario.circular else None
+
     def steady_share(self, seconds: float) -> float:
-        """The power that a look keeps through all that changes during it, and through interference."""
-        return math.prod(self.scenario.impairments.look_shares(seconds).values(), start=self.truth.efficiency)
+        """The power that a look keeps through all changes of gain during it, and through interference."""
+        return self.truth.efficiency * self.scenario.impairments.look_share(seconds)
 
     def frequency_share(self, seconds: float) -> float:
         """The mean power that a look keeps in the cell nearest the signal's frequency."""
@@ -263,10 +277,11 @@ class Design:
     def expected_d(self, stage: Stage, distance: int = 0) -> float:
         """The root-mean-square d that the receiver expects, `distance` cells from the true one."""
         scenario, seconds = self.scenario, stage.seconds * (self.span or 1)
-        if scenario.between_cells and not self.family.expects_the_peak:
+        if scenario.between_cells:
             timing = losses.timing(scenario.cells_per_chip, distance, scenario.shape)
         else:
             timing = scenario.shape.correlation(distance - abs(scenario.timing_offset or 0.0)) ** 2
+        timing *= losses.code_drift(self.drift, seconds, stage.looks)
         return stage.d * math.sqrt(self.steady_share(seconds) * self.frequency_share(seconds) * timing)
 
     @property

@@ -87,9 +87,6 @@ class CodeDrift(Impairment):
         if abs(self.code_drift) > scenario.chip_rate / 10:
             raise InputError("code-drift is at most a tenth of the chip rate")
 
-    def look_shares(self, seconds: float) -> dict[str, float]:
-        return {"code drift": losses.code_drift(self.code_drift, seconds)}
-
     @property
     def effect(self) -> Effect:
         return Effect(pace_hz=abs(self.code_drift), motion={"drift": self.code_drift})
@@ -215,8 +212,21 @@ class Quantiser(Impairment):
         return Effect(sample_bits=self.bits or 0)
 
 
+@dataclass(frozen=True)
+class DopplerRate(Impairment):
+    doppler_rate: float = setting(0.0, "Hz a second by which the frequency moves.", ge=-1e9, le=1e9)
+
+    def look_shares(self, seconds: float) -> dict[str, float]:
+        return {"Doppler rate": losses.doppler_rate(self.doppler_rate, seconds)}
+
+    @property
+    def effect(self) -> Effect:
+        pace = math.sqrt(abs(self.doppler_rate))
+        return Effect(pace, 1.4 / pace, motion={"doppler_rate": self.doppler_rate})
+
+
 # In the order of `--help`, of the losses and of a grid's axes. Stored studies rely on it: add at the end.
-IMPAIRMENTS = (CodeDrift, PhaseNoise, DataBits, Fading, Multipath, Jammer, OtherUsers, Quantiser)
+IMPAIRMENTS = (CodeDrift, PhaseNoise, DataBits, Fading, Multipath, Jammer, OtherUsers, Quantiser, DopplerRate)
 
 
 @dataclass(frozen=True)
@@ -227,6 +237,10 @@ class Impairments:
 
     def look_shares(self, seconds: float) -> dict[str, float]:
         return {name: share for one in self.each for name, share in one.look_shares(seconds).items()}
+
+    def look_share(self, seconds: float) -> float:
+        """All of those together."""
+        return math.prod(self.look_shares(seconds).values())
 
     @cached_property
     def effect(self) -> Effect:

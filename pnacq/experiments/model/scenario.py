@@ -22,8 +22,12 @@ SHORTEST_DEGREE = 10  # of the m-sequence that stands for ideal cells at the wav
 MERGED_PAST = 4096  # timings, past which solvers search on a prior of fewer levels
 # Doppler bins lie this far apart, in units of 1 / (coherent time). The worst loss is then 1.65 dB.
 BIN_SPACING = 2 / 3
-# A Doppler search pays for a longer coherent sum in bins. Past this d that gains nothing.
-WIDEST_USEFUL_D = 2.5
+# A Doppler search pays for a longer coherent sum in bins. A sum of this d is within half of the best
+# in time, and shorter ones take ever more computing.
+WIDEST_USEFUL_D = 1.5
+DRIFTING_D = 4.0  # where the error within a bin lets the code drift out of the window, narrow bins are safer
+USUAL_PULL_IN = 0.5
+PULL_IN_ENERGY = 10  # the usual pull-in frequency turns half a cycle in a look of this d^2
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -52,6 +56,9 @@ class Scenario:
     timing_offset: float | None  # chips from the true cell to the true timing; None if it is anywhere
     doppler: float
     frequency_offset: float  # whose loss the receiver knows. In a Doppler search it is 0: see `Truth`
+    rf: float | None = None  # None if Doppler does not move the code
+    pull_in: float = USUAL_PULL_IN
+    given_pull_in_hz: float | None = None
     impairments: Impairments = field(default_factory=Impairments)
     merged_prior: Prepared | None = None  # only in a `for_solvers` copy
 
@@ -81,6 +88,31 @@ class Scenario:
     def impaired(self) -> bool:
         """Whether the signal is anything but a steady tone on one cell in white noise."""
         return bool(self.off_cell or self.doppler or self.frequency_offset or self.impairments.each)
+
+    @property
+    def hands_over(self) -> bool:
+        """Whether a cell that holds signal may be no right lock, so that a hand-over must find the peak."""
+        return bool(self.off_cell or self.doppler or self.drift or len(self.impairments.paths) > 1)
+
+    @property
+    def circular(self) -> bool:
+        """Whether the timings cover the whole code, so that the last is next to the first."""
+        return bool(self.code_name) and self.timings == self.period_chips * self.cells_per_chip
+
+    @property
+    def pull_in_hz(self) -> float:
+        """The largest frequency error of a right lock. Without a Doppler search only timing counts."""
+        return (self.given_pull_in_hz or self.cn0_hz / PULL_IN_ENERGY) if self.doppler else math.inf
+
+    @property
+    def chips_a_cycle(self) -> float:
+        """By which the code is delayed as the carrier gains a cycle."""
+        return -self.chip_rate / self.rf if self.rf else 0.0
+
+    @property
+    def drift(self) -> float:
+        """Chips a second that no replica follows."""
+        return self.impairments.drift + self.chips_a_cycle * self.frequency_offset
 
     def refuse_if_unlisted(self) -> None:
         """Call this before any work on each cell."""
@@ -126,14 +158,26 @@ class Scenario:
     def d_of(self, seconds: float) -> float:
         return math.sqrt(2 * self.cn0_hz * seconds)
 
+    def possible_look(self, seconds: float, sampled: bool) -> float:
+        """The nearest that is no shorter than the shortest dwell and, on samples, a whole number of them."""
+        if not sampled:
+            return max(seconds, self.min_dwell)
+        rate = self.sample_rate
+        return max(round(seconds * rate), math.ceil(self.min_dwell * rate - 1e-6), 1) / rate
+
+    @property
+    def steady_s(self) -> float:
+        """The coherent time at which the channel costs about 1 dB."""
+        tuned = 1 / (4 * abs(self.frequency_offset)) if self.frequency_offset else math.inf
+        return min(tuned, self.impairments.effect.coherence_s)
+
     @property
     def coherence_s(self) -> float:
-        """For how long a coherent sum is worth making: about where the channel costs it 1 dB."""
-        if self.doppler:
-            tuned = max(self.seconds(WIDEST_USEFUL_D), BIN_SPACING / 2 / self.doppler)
-        else:
-            tuned = 1 / (4 * abs(self.frequency_offset)) if self.frequency_offset else math.inf
-        return min(tuned, self.impairments.effect.coherence_s)
+        """For how long a search's coherent sum is worth making."""
+        if not self.doppler:
+            return self.steady_s
+        widest = DRIFTING_D if self.rf and not self.circular else WIDEST_USEFUL_D
+        return min(max(self.seconds(widest), BIN_SPACING / 2 / self.doppler), self.steady_s)
 
     @property
     def sample_rate(self) -> float:

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import create_model
 
+from pnacq.dsp.codes.names import radio_frequency
 from pnacq.experiments.model.impairments import IMPAIRMENTS, Pairs
+from pnacq.experiments.model.scenario import USUAL_PULL_IN
 from pnacq.experiments.options.base import Count, OneOrMore, flag, option
 from pnacq.experiments.options.scenario import Pair, ScenarioOptions
 
@@ -26,12 +28,32 @@ class _CellOptions(ScenarioOptions):
     )
     doppler: float = _impairment(0.0, "Search frequency too, this many Hz each way.", ge=0)
     frequency_offset: float | None = _impairment(None, "The signal's frequency in Hz, if fixed.")
+    rf: float | None = _impairment(
+        None,
+        "The radio frequency in Hz, so that Doppler moves the code. Default: that of gps or glonass.",
+        gt=0,
+    )
+    pull_in: float = _impairment(
+        USUAL_PULL_IN, "The largest timing error of a right lock, in chips.", ge=0.01, le=100
+    )
+    pull_in_hz: float | None = _impairment(
+        None, "Its largest frequency error. Default: a tenth of C/N0 in Hz.", gt=0
+    )
 
     def unmet_needs(self) -> dict[str, str]:
         needs = super().unmet_needs()
         for switch, *others in map(fields, IMPAIRMENTS):
             if getattr(self, switch.name) == switch.default:
                 needs |= {other.name: f"needs {flag(switch.name)}" for other in others}
+        given = dict(self)
+        if not self.doppler:
+            needs["pull_in_hz"] = "needs --doppler"
+            if not (self.frequency_offset or given["doppler_rate"]):
+                needs["rf"] = "needs --doppler, --frequency-offset or --doppler-rate"
+        between = "cells_per_chip", "timing_offset", "doppler", "code_drift", "echo"
+        slips = self.frequency_offset and (self.rf or radio_frequency(self.code))
+        if not (slips or any(given[name] for name in between)):
+            needs["pull_in"] = "needs a signal that may lie between cells, as with --cells-per-chip"
         return needs
 
 

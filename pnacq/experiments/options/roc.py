@@ -14,7 +14,7 @@ SIGNAL, FALSE_ALARMS, MISSES = ("d", "snr_db", "dwell"), ("alpha", "false_alarm"
 # The options of a search that take something from one dwell. They mean here what they do there.
 # An echo lies in other cells.
 LOSSES = (
-    *("cells_per_chip", "timing_offset", "doppler", "frequency_offset"),
+    *("cells_per_chip", "timing_offset", "doppler", "frequency_offset", "rf"),
     *(setting.name for kind in IMPAIRMENTS for setting in fields(kind) if kind is not Multipath),
     "samples_per_chip",
 )

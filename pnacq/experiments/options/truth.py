@@ -4,9 +4,10 @@ import numpy as np
 
 from pnacq.arrays import Floats
 from pnacq.dsp.codes import code_from_name
+from pnacq.dsp.codes.names import radio_frequency
 from pnacq.errors import InputError
 from pnacq.experiments.model.impairments import impairments_of
-from pnacq.experiments.model.scenario import Scenario
+from pnacq.experiments.model.scenario import USUAL_PULL_IN, Scenario
 from pnacq.experiments.model.truth import Truth
 from pnacq.experiments.options.scenario import ScenarioOptions, is_file
 from pnacq.experiments.prior_file import read_prior
@@ -55,6 +56,9 @@ def truth_from(options: ScenarioOptions, cells_per_chip: int | None = None) -> T
         timing_offset=0.0 if offset is None and per_chip is None else offset,
         doppler=doppler,
         frequency_offset=0.0 if doppler else hertz or 0.0,
+        rf=(values["rf"] or radio_frequency(options.code)) if "rf" in values else None,
+        pull_in=values.get("pull_in", USUAL_PULL_IN),
+        given_pull_in_hz=values.get("pull_in_hz"),
         impairments=impairments_of(values),
     )
     _check(scenario, hertz or 0.0)
@@ -115,6 +119,10 @@ def _check(scenario: Scenario, frequency_offset: float) -> None:
     if scenario.cn0_range and not -30 <= scenario.cn0_range[0] < scenario.cn0_range[1] <= 150:
         raise InputError("cn0-range should be LOW:HIGH, with -30 <= LOW < HIGH <= 150 dB-Hz")
     scenario.refuse_if_aliased(max(scenario.doppler, abs(frequency_offset)))
+    if scenario.rf and scenario.rf < 10 * max(
+        scenario.doppler, abs(frequency_offset), scenario.chip_rate / 10
+    ):
+        raise InputError(f"rf = {scenario.rf:g} is in Hz: at least the chip rate, and ten times the Doppler")
     for impairment in scenario.impairments.each:
         impairment.check(scenario)
     if scenario.impaired and scenario.errors_by_cell:

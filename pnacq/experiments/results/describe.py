@@ -60,6 +60,10 @@ def losses_db(design: Design) -> dict[str, float]:
         if offset is None
         else shape.correlation(offset) ** 2,
         "frequency": design.frequency_share(seconds),
+        "code drift": min(
+            losses.code_drift(design.drift, stage.seconds * (design.span or 1), stage.looks)
+            for stage in design.stages
+        ),
         **scenario.impairments.look_shares(seconds),
         "interference": 1 / truth.noise_rise,
         "quantisation": truth.efficiency * truth.noise_rise,
@@ -75,6 +79,9 @@ def scenario_line(truth: Truth) -> str:
     correlators = scenario.correlators if scenario.doppler else min(scenario.correlators, scenario.timings)
     bank = f", {correlators} correlators" if correlators > 1 else ""
     link = f"C/N0 {strength} dB-Hz{truly}{bank}{PHASE_WORDS[scenario.phase]}"
+    if scenario.doppler:
+        drift = f"at {scenario.rf:g} Hz" if scenario.rf else "that does not move the code (no --rf)"
+        link += f", Doppler of ±{scenario.doppler:g} Hz {drift}"
     return f"{scenario.timings} cells{code}, {scenario.prior_name} prior, {link}"
 
 
@@ -87,6 +94,23 @@ def parameter_line(design: Design) -> str:
             digits = f"{value:.4g}" if isinstance(value, float) else value
             words.append(f"{name}=1-{1 - value:.3g}" if parameter.near_one else f"{name}={digits}")
     return " ".join(words)
+
+
+def _hand_over_lines(design: Design) -> list[str]:
+    scenario, plan = design.scenario, design.hand_over
+    if not plan:
+        return []
+    looks = f"{plan.looks} looks" if plan.looks > 1 else "one look"
+    pull_in = f"{scenario.pull_in:g} chips" + (
+        f" and {shown(scenario.pull_in_hz)} Hz" if scenario.doppler else ""
+    )
+    lines = [f"The hand-over finds the peak to {pull_in}, in dwells of {looks} of {plan.seconds:.3g} s."]
+    if scenario.doppler and scenario.rf:
+        fastest = abs(scenario.chips_a_cycle) * scenario.doppler
+        lines.append(
+            f"Doppler moves the code by up to {fastest:.3g} chips a second, and each replica follows its bin."
+        )
+    return lines
 
 
 def design_report(design: Design) -> RenderableType:
@@ -102,6 +126,7 @@ def design_report(design: Design) -> RenderableType:
         lines.append(f"Its strictness is given, so success = {design.success:.12g} only judges it.")
     if design.bins > 1:
         lines.append(f"{design.bins} Doppler bins of {shown(design.bin_hz)} Hz make {design.cells} cells.")
+    lines += _hand_over_lines(design)
     if lost := losses_db(design):
         lines.append(
             "Mean losses: " + ", ".join(f"{name} {loss:.2f} dB" for name, loss in lost.items()) + "."

@@ -1,6 +1,7 @@
 """What a design does, as measured, each value with its 95 % interval."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from rich.console import Group, RenderableType
 from scipy import special
 
 from pnacq.experiments.engine.intervals import Interval, binomial_interval, share_of
-from pnacq.experiments.engine.tally import Tally
+from pnacq.experiments.engine.tally import Tally, error_quantile
 from pnacq.experiments.exact import NotCalculable
 from pnacq.experiments.exact.analysis import EXACT_WITHIN, Rules
 from pnacq.experiments.model.design import Design, Parameters
@@ -52,6 +53,9 @@ class Measurement(Result):
     mean_time_s_ci: Interval
     time_quantiles_s: dict[str, float]
     time_quantiles_s_ci: dict[str, Interval]
+    # The sizes that these shares of a hand-over's errors do not exceed, to 4 %. None where there is none.
+    timing_error_chips: dict[str, float] | None
+    frequency_error_hz: dict[str, float] | None
     counts: dict[str, int]
     losses_db: dict[str, float]
     misses_success: bool  # by more than chance
@@ -90,7 +94,11 @@ class Measurement(Result):
         counted = ", ".join(
             f"{count} {name.replace('_', ' ')}" for name, count in self.counts.items() if count
         )
-        notes = [f"Counted: {counted}.", *strongest_signal(self.design, self.holds_up_to_dbhz)]
+        notes = [
+            f"Counted: {counted}.",
+            *self._errors_handed_over(),
+            *strongest_signal(self.design, self.holds_up_to_dbhz),
+        ]
         return Group(
             *warnings([self.shortfall]),
             *([text(self.title, "bold")] if self.title else []),
@@ -98,6 +106,15 @@ class Measurement(Result):
             table(title, ["", "measured", "95 % interval"], rows),
             footer(notes, self.files),
         )
+
+    def _errors_handed_over(self) -> list[str]:
+        shares = ", ".join(f"{level:.0%}" for level in QUANTILES)
+        sizes = [
+            f"{', '.join(f'{size:.3g}' for size in errors.values())} {unit}"
+            for errors, unit in ((self.timing_error_chips, "chips"), (self.frequency_error_hz, "Hz"))
+            if errors
+        ]
+        return [f"Of the locks handed over, {shares} are within {' and '.join(sizes)}."] if sizes else []
 
     def csv_row(self) -> dict[str, object]:
         row: dict[str, object] = {"policy": self.policy, **self.parameters}
@@ -111,6 +128,8 @@ class Measurement(Result):
         return (
             row
             | {f"time_{level}_s": time for level, time in self.time_quantiles_s.items()}
+            | {f"timing_error_{level}_chips": size for level, size in (self.timing_error_chips or {}).items()}
+            | {f"frequency_error_{level}_hz": size for level, size in (self.frequency_error_hz or {}).items()}
             | self.counts
             | {"format_version": FORMAT_VERSION}
         )
@@ -134,6 +153,7 @@ def measurement(
         return tick * tally.quantile_ticks(low) if low > 0 else 0.0, tick * tally.quantile_ticks(high)
 
     names = "right", "wrong", "rightly_absent", "missed", "late", "endless", "false_locks"
+    vain = {"vain_hand_overs": tally.vain_hand_overs} if design.hand_over else {}
     shares = {
         "p_correct": (correct, trials),
         "p_wrong": (tally.wrong, trials),
@@ -155,7 +175,7 @@ def measurement(
         **counted,
         p_wrong_estimate=estimate[0] if estimate else None,
         p_wrong_estimate_ci=estimate[1] if estimate else None,
-        mean_posterior=1 - tally.doubt.total / locks if followed and locks else None,
+        mean_posterior=1 - tally.doubt.total / locks if followed and locks and not design.hand_over else None,
         mean_dwells=tally.dwells.total / trials,
         mean_dwells_ci=tally.dwells.interval(trials),
         mean_energy=energy * tally.air_ticks.total / trials,
@@ -164,13 +184,19 @@ def measurement(
         mean_time_s_ci=_time_interval(design, tally),
         time_quantiles_s={str(level): tick * tally.quantile_ticks(level) for level in QUANTILES},
         time_quantiles_s_ci={str(level): quantile_interval(level) for level in QUANTILES},
-        counts={name: getattr(tally, name) for name in names},
+        timing_error_chips=_error_quantiles(tally.timing_errors),
+        frequency_error_hz=_error_quantiles(tally.frequency_errors) if design.scenario.doppler else None,
+        counts={name: getattr(tally, name) for name in names} | vain,
         losses_db=losses_db(design),
         misses_success=missed is not None,
         shortfall=missed,
         design=design,
         tally=tally,
     )
+
+
+def _error_quantiles(errors: Counter[int]) -> dict[str, float] | None:
+    return {str(level): error_quantile(errors, level) for level in QUANTILES} if errors else None
 
 
 def _shortfall(design: Design, tally: Tally, estimate: tuple[float, Interval] | None) -> str | None:
@@ -187,7 +213,7 @@ def _shortfall(design: Design, tally: Tally, estimate: tuple[float, Interval] | 
     if not evidence:
         return None
     if tally.endless > tally.wrong:
-        cause = "its searches do not end, so raise d"
+        cause = f"its searches do not end, {f'as {design.way_out}' if design.way_out else 'so raise d'}"
     elif scenario.code_name is None and not scenario.impaired and design.correlators == 1:
         cause = "wrong cells hold sidelobes, so name the code with --code"
     else:
@@ -236,7 +262,7 @@ def model_is_right(design: Design, level: str) -> bool:
     """Whether the likelihoods that the search is given are the true ones, and so its posterior."""
     scenario, family = design.scenario, design.family
     coded = scenario.code_name is not None or level != "statistic"
-    simplified = scenario.cn0_range or (design.correlators > 1 and family.evidence.thresholded)
+    simplified = scenario.cn0_range or family.picks_strongest_yes(design)
     return not (
         scenario.impaired
         or not design.truth.is_as_assumed

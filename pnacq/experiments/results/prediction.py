@@ -66,10 +66,12 @@ class Prediction(Result):
                 ("mean dwells in a wrong cell", self.visit.mean_dwells_wrong),
             ]
         notes = (
-            [f"These figures approximate {self.approximation}: simulate measures."]
+            [f"These results approximate {self.approximation}: simulate measures."]
             if self.approximation
             else []
         )
+        if self.design.hand_over and self.design.scenario.penalty is None:
+            notes.append("p_wrong includes all the errors that the hand-over is allowed, and it makes fewer.")
         limit = text(
             f"{self.policy}: alpha={self.alpha:g} beta={self.beta:g}, which takes an endless dwell", "bold"
         )

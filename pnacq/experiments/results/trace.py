@@ -11,6 +11,7 @@ from pnacq.experiments.engine import step
 from pnacq.experiments.model.design import Design, Parameters
 from pnacq.experiments.results.base import NOT_IN_JSON, Result, footer, shown, table, text
 from pnacq.experiments.results.describe import design_report
+from pnacq.hw.hand_over import HandOver
 from pnacq.search.policies import ABSENT, GO_ON
 
 PICTURE_TIMES, PICTURE_CELLS = 400, 1024  # the posterior is kept at up to this many
@@ -27,6 +28,9 @@ class Dwell:
     energy: float  # over the mean noise energy of one look
     llr: float
     posterior: float  # of that cell, afterwards
+    # A hand-over's dwell has the cell of its alarm and no evidence. Its strongest probe lies here:
+    probe_chips: float | None = None
+    probe_hz: float | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,9 @@ class Trace(Result):
             evidence = ("yes" if each.llr > 0 else "no") if hard else each.llr
             cell = each.cell if each.cells == 1 else f"{each.cell} +{each.cells - 1}"
             note = "true cell" if each.cell == self.true_cell else ""
+            if each.probe_chips is not None:
+                hertz = f", {each.probe_hz:.4g} Hz" if self.design.scenario.doppler else ""
+                evidence, note = "", f"hand-over: {each.probe_chips:g} chips{hertz}"
             rows.append([number, each.time_s, cell, each.energy, evidence, each.posterior, note])
         columns = ["dwell", "time, s", "cell", "energy", "answer" if hard else "evidence", "posterior", ""]
         where = "" if self.locked_cell is None else f" on cell {self.locked_cell}"
@@ -73,6 +80,7 @@ class DwellLog:
     def __init__(self, design: Design) -> None:
         self.design, self.tick = design, design.tick_s
         self.dwells: list[Dwell] = []
+        self.looks = [stage.looks for stage in design.all_stages]
         self.rows = np.unique(np.linspace(0, design.cells, PICTURE_CELLS, endpoint=False, dtype=int))
         self.posteriors = {0.0: np.maximum.reduceat(design.prior, self.rows)}
         self.stride = 1
@@ -82,10 +90,18 @@ class DwellLog:
         if rig.counts[step.DWELLS] == len(self.dwells):
             return  # the deadline cut this dwell short
         n, stage = rig.chosen[:2].tolist()
-        index, looks = int(np.argmax(rig.llr[:n])), self.design.stages[stage].looks
-        cell, z = int(rig.cells[index]), rig.z[index * looks : (index + 1) * looks]
-        energy, posterior = float(np.vdot(z, z).real) / 2, rig.belief.weight(cell) / rig.belief.total()
-        self.dwells.append(Dwell(now * self.tick, cell, n, stage, energy, float(rig.llr[index]), posterior))
+        looks = self.looks[stage]
+        energies = (np.abs(rig.z[: n * looks]) ** 2).reshape(n, looks).sum(1) / 2
+        if isinstance(hand_over := rig.hand_over, HandOver) and stage == hand_over.own_stage:
+            index, cell, llr = int(np.argmax(energies)), hand_over.alarm_cell(), 0.0
+            probe: tuple[float, ...] = hand_over.last_probe(index)
+        else:
+            index = int(np.argmax(rig.llr[:n]))
+            cell, llr, probe = int(rig.cells[index]), float(rig.llr[index]), ()
+        posterior = rig.belief.weight(cell) / rig.belief.total()
+        self.dwells.append(
+            Dwell(now * self.tick, cell, n, stage, float(energies[index]), llr, posterior, *probe)
+        )
         if len(self.dwells) % self.stride == 0 or verdict != GO_ON:
             self.posteriors[now * self.tick] = np.maximum.reduceat(rig.belief.posterior(), self.rows)
         if len(self.posteriors) > self.most_times and verdict == GO_ON:

@@ -95,7 +95,7 @@ def _planned(study: Study, place: Place, weights: dict[object, Floats]) -> Plann
     decided = study.decided_design(f"design, {key}", truth, family, lambda: decided_design(truth, options))
     if "refused" in decided:
         raise InputError(decided["refused"])
-    design = Design(truth, family, decided["parameters"], decided["sampled"])
+    design = Design(truth, family, **decided)
     exact, bare, ways = prediction_or_none(design), design.bare(), []
     if options.trials == 0 and not exact:
         raise InputError(f"{family.name} has no exact figures here: ask for some trials")

@@ -18,6 +18,8 @@ FIXED_BY = {
     "alpha": ("alpha", "threshold", "beta", "pd"),
     "looks": ("looks",),
 }
+# The fields of a design that a ledger holds. The first release's has the first two.
+DECIDED = ("parameters", "sampled", "success", "strictness_given", "hand_over_success")
 
 
 def is_tuned(options: SweepOptions) -> bool:
@@ -30,7 +32,7 @@ def decided_design(truth: Truth, options: SweepOptions) -> dict[str, Any]:
         design = _tuned(options, truth) if is_tuned(options) else given_design(options, truth)
     except InputError as reason:
         return {"refused": str(reason)}
-    return {"parameters": design.parameters, "sampled": design.sampled}
+    return {name: getattr(design, name) for name in DECIDED}
 
 
 def given_design(options: SweepOptions, truth: Truth) -> Design:
@@ -54,4 +56,4 @@ def _tuned(options: SweepOptions, truth: Truth) -> Design:
     if options.level == "waveform" and not design.sampled:
         design = replace(design, sampled=True).but()
         design = goal.strict_enough(design) if design.calculable else design
-    return design.facing(truth)
+    return replace(design, success=goal.success if goal.constrained(design) else None).facing(truth)

@@ -6,13 +6,9 @@ from typing import NamedTuple
 
 from pnacq.experiments.families.parameters import TURN
 from pnacq.experiments.model.design import STAGE_SUFFIXES, Design
-from pnacq.experiments.solve import MIDDLING_D
 
 DWELL_TURN, STRICTNESS_TURN = 1.2, 4.0
 LONG_LOOK_D = 7  # about the longest look that the textbook link calls for
-# n looks of index d detect as one of index D does when n = (D / d)^LOOKS_EXPONENT, roughly. The exponent
-# lies between the 2 of a coherent sum and the 4 of very weak looks. It gives the tuner only its start.
-LOOKS_EXPONENT = 2.4
 LOOKS_NAMES = tuple(f"looks{suffix}" for suffix in STAGE_SUFFIXES)
 
 
@@ -29,14 +25,7 @@ def short_coherence(design: Design) -> bool:
 
 
 def starting_point(design: Design, fixed: Collection[str]) -> Design:
-    scenario, family, changes = design.scenario, design.family, design.family.tuning_start(design)
-    if short_coherence(design) and "d" not in fixed:
-        longest = scenario.d_of(scenario.coherence_s)
-        for name, looks, stage in zip(family.dwell_names, LOOKS_NAMES, design.stages, strict=False):
-            changes[name] = longest if family.evidence.thresholded else min(stage.d, longest)
-            if family.evidence.thresholded:
-                wanted = MIDDLING_D if family.finds_its_d else stage.d
-                changes[looks] = max(round((wanted / longest) ** LOOKS_EXPONENT), 1)
+    changes = design.family.tuning_start(design)
     return design.but(**{name: value for name, value in changes.items() if name not in fixed})
 
 

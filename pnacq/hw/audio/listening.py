@@ -131,12 +131,12 @@ class ListeningFrontEnd:
     """
 
     def __init__(self, heard: Overheard, grid: CellGrid, dwells: Dwells):
-        self._heard, self._grid, self._dwells = heard, grid, dwells
+        self._heard, self.grid, self._dwells = heard, grid, dwells
         self._start = self._end = self._origin = 0
 
     def hide(self, cell: int, rng: np.random.Generator) -> None:
         self._start = self._end = self._heard.next_held(self._end)
-        self._origin = round(2 * self._heard.truth(self._start)[0]) - cell % self._grid.timings
+        self._origin = round(2 * self._heard.truth(self._start)[0]) - cell % self.grid.timings
 
     def dwell(self, cells: Ints, n: int, stage: int, now: int, z: Complexes, rng: np.random.Generator) -> int:
         # The design has a sample for each cell of a chip. A look is rounded up to whole chips.
@@ -144,7 +144,9 @@ class ListeningFrontEnd:
         length, looks = math.ceil(self._dwells.ticks[stage] / ticks), int(self._dwells.looks[stage])
         first = self._start + math.ceil(now / ticks)
         self._end = first + looks * length
-        places = [(self._origin + cell % self._grid.timings, self._grid.hertz(cell)) for cell in cells[:n]]
+        places = [
+            (self._origin + round(self.grid.timing_of(cell)), self.grid.hertz(cell)) for cell in cells[:n]
+        ]
         starts = range(first, self._end, length)
         outputs = [[self._heard.correlate(start, length, *place) for place in places] for start in starts]
         put_outputs(z, np.array(outputs), self._dwells)
@@ -152,13 +154,10 @@ class ListeningFrontEnd:
             raise Glitch
         return int(looks * length * ticks)
 
-    def error(self, cell: int) -> float:
-        """Chips from this cell to the code, now. Infinite if the cell's frequency is too far off."""
+    def errors(self, cell: int) -> tuple[float, float]:
         lag, hz = self._heard.truth(self._end)
-        period = len(self._heard.code)
-        apart = (self._origin + cell % self._grid.timings) / 2 - lag
-        near = abs(self._grid.hertz(cell) - hz) <= self._grid.pull_in_hz
-        return abs((apart + period / 2) % period - period / 2) if near else math.inf
+        chips = (self._origin + self.grid.timing_of(cell)) / CELLS_PER_CHIP - lag
+        return self.grid.apart(chips), self.grid.hertz(cell) - hz
 
     def is_right(self, cell: int) -> bool:
-        return self.error(cell) <= 0.5
+        return self.grid.pulls_in(self.errors(cell))

@@ -22,7 +22,10 @@ class Motion(NamedTuple):
     linewidth_hz: float = 0.0
     bit_rate: float = 0.0
     fade_rate: float = 0.0  # new Rayleigh amplitudes a second
+    doppler_rate: float = 0.0  # hertz a second
 
+
+STRONG_ENOUGH = 10 ** (-1 / 20)  # a lock on a path within 1 dB of the strongest is right
 
 DELAY, FREQUENCY, CLOCK, TURNS, NEXT_BIT, BIT, NEXT_FADE = range(7)
 
@@ -44,7 +47,8 @@ class Channel(NamedTuple):
         self.transmitter.begin(cell, period, rng)
         grid, motion, now = self.grid, self.motion, self.now
         within = (rng.random() - 0.5) / grid.cells_per_chip
-        now[DELAY] = grid.chips(cell) + (within if math.isnan(motion.timing_offset) else motion.timing_offset)
+        within = within if math.isnan(motion.timing_offset) else motion.timing_offset
+        now[DELAY] = grid.chips(cell, 0.0) + within
         anywhere = grid.hertz(cell) + (rng.random() - 0.5) * grid.bin_hz
         now[FREQUENCY] = anywhere if math.isnan(motion.frequency_hz) else motion.frequency_hz
         now[CLOCK], now[TURNS], now[BIT], self.fade[0] = 0.0, 0.0, 1.0, 1 + 0j
@@ -70,19 +74,25 @@ class Channel(NamedTuple):
         now[CLOCK] = time
         return gain
 
-    def delay_at(self, time: float) -> float:
-        return float(self.now[DELAY] + self.motion.drift * time)
+    def hertz_at(self, time: float) -> float:
+        return float(self.now[FREQUENCY] + self.motion.doppler_rate * time)
 
-    def chips_off(self, cell: int, delay: float) -> float:
-        error, period = abs(self.grid.chips(cell) - delay), self.grid.period_chips
-        return error if error <= period / 2 else abs(error - period * math.floor(error / period + 0.5))
+    def cycles_by(self, time: float) -> float:
+        """Of the carrier's offset."""
+        return self.hertz_at(time / 2) * time
+
+    def delay_at(self, time: float) -> float:
+        """Of the direct path, in chips."""
+        return float(
+            self.now[DELAY] + self.motion.drift * time + self.grid.chips_a_cycle * self.cycles_by(time)
+        )
 
     def overlap(self, cell: int, time: float) -> complex:
         """The correlations of all paths, at this cell's timing."""
-        total, delay = 0j, self.delay_at(time)
+        total, late = 0j, self.grid.chips(cell, time) - self.delay_at(time)
         for path in range(len(self.path_delay)):
             total += self.path_gain[path] * self.shape.correlation(
-                self.chips_off(cell, delay + self.path_delay[path])
+                self.grid.apart(late - self.path_delay[path])
             )
         return total
 
@@ -93,14 +103,18 @@ class Channel(NamedTuple):
                 return int(cells[0]) if n == 1 else 0
         return AWAY
 
-    def holds(self, cell: int, time: float) -> bool:
-        """A right lock is within half a chip of the direct path, and near its frequency."""
-        return bool(
-            self.transmitter.cell[0] != NO_SIGNAL
-            and self.transmitter.on[0]
-            and self.chips_off(cell, self.delay_at(time)) <= 0.5 + 1e-9
-            and abs(self.grid.hertz(cell) - self.now[FREQUENCY]) <= self.grid.pull_in_hz
-        )
+    def errors_then(self, cell: int, time: float) -> tuple[float, float]:
+        """As `Steerable.errors`, from the nearest of the strongest paths."""
+        if self.transmitter.cell[0] == NO_SIGNAL or not self.transmitter.on[0]:
+            return math.inf, math.inf
+        late, chips, strongest = self.grid.chips(cell, time) - self.delay_at(time), math.inf, 0.0
+        for size in self.path_size:
+            strongest = max(strongest, size)
+        for path in range(len(self.path_delay)):
+            error = self.grid.apart(late - self.path_delay[path])
+            if self.path_size[path] >= STRONG_ENOUGH * strongest - 1e-12 and abs(error) < abs(chips):
+                chips = error
+        return chips, self.grid.hertz(cell) - self.hertz_at(time)
 
 
 def new_channel(

@@ -7,8 +7,8 @@ import numpy as np
 
 from pnacq.arrays import Complexes, Floats, Ints
 from pnacq.dsp.waveform import noise, phasor
-from pnacq.hw.front_end import Dwells
-from pnacq.hw.simulated.channel import FREQUENCY, Channel
+from pnacq.hw.front_end import CellGrid, Dwells
+from pnacq.hw.simulated.channel import Channel
 from pnacq.hw.simulated.transmitter import AWAY, Transmitter
 from pnacq.kernel import kernel
 
@@ -35,13 +35,15 @@ class ImpairedStatistic(NamedTuple):
     def transmitter(self) -> Transmitter:
         return self.channel.transmitter
 
+    @property
+    def grid(self) -> CellGrid:
+        return self.channel.grid
+
     def hide(self, cell: int, rng: np.random.Generator) -> None:
         self.channel.start(cell, 1, rng)
 
     def dwell(self, cells: Ints, n: int, stage: int, now: int, z: Complexes, rng: np.random.Generator) -> int:
         looks, seconds = self.dwells.looks[stage], self.dwells.ticks[stage] * self.tick_s
-        # Correlators on adjacent timings share this much of their noise.
-        shared = 1 - 1 / self.channel.grid.cells_per_chip
         for look in range(looks):
             start = now * self.tick_s + look * seconds
             visit = self.channel.visit_near(cells, n, start + seconds / 2)
@@ -49,8 +51,8 @@ class ImpairedStatistic(NamedTuple):
             slices = 0 if visit == AWAY else self.slice_channel(start, seconds, rng)
             heard = total = 0j
             for index in range(n):
-                adjacent = index > 0 and cells[index] == cells[index - 1] + 1
-                heard = shared * heard + math.sqrt(1 - shared**2) * noise(rng) if adjacent else noise(rng)
+                shared = self.shared_noise(cells[index], cells[index - 1]) if index else 0.0
+                heard = shared * heard + math.sqrt(1 - shared**2) * noise(rng) if shared else noise(rng)
                 signal = self.d[stage] * self.response(cells[index], start, seconds, slices)
                 if self.sidelobe[stage] and signal == 0:
                     signal = complex(self.sidelobe[stage] * rng.standard_normal())
@@ -61,6 +63,12 @@ class ImpairedStatistic(NamedTuple):
         self.ended[0] = now * self.tick_s + looks * seconds
         return int(self.dwells.ticks[stage] * looks)
 
+    def shared_noise(self, cell: int, other: int) -> float:
+        """The correlation of two correlators' noise, if they are on one frequency."""
+        grid = self.channel.grid
+        apart = (grid.timing_of(cell) - grid.timing_of(other)) / grid.cells_per_chip
+        return float(self.channel.shape.correlation(apart)) if grid.hertz(cell) == grid.hertz(other) else 0.0
+
     def slice_channel(self, start: float, seconds: float, rng: np.random.Generator) -> int:
         """Draw the channel's gain in each slice of the look. Returns their number."""
         slices = min(1 + int(further_slices(self.pace_hz, seconds)), MAX_SLICES)
@@ -70,16 +78,19 @@ class ImpairedStatistic(NamedTuple):
 
     def response(self, cell: int, start: float, seconds: float, slices: int) -> complex:
         """The look's output for a unit signal."""
-        total = 0j
-        error_hz = self.channel.now[FREQUENCY] - self.channel.grid.hertz(cell)
+        total, hertz = 0j, self.channel.grid.hertz(cell)
         for part in range(slices):
             time = start + (part + 0.5) * seconds / slices
             overlap = self.channel.overlap(cell, time)
             if overlap != 0:
-                angle = math.pi * error_hz * seconds / slices
+                angle = math.pi * (self.channel.hertz_at(time) - hertz) * seconds / slices
                 sinc = math.sin(angle) / angle if angle else 1.0
-                total += self.gains[part] * overlap * phasor(error_hz * time) * (sinc / slices)
+                turns = self.channel.cycles_by(time) - hertz * time
+                total += self.gains[part] * overlap * phasor(turns) * (sinc / slices)
         return total
 
+    def errors(self, cell: int) -> tuple[float, float]:
+        return self.channel.errors_then(cell, self.ended[0])
+
     def is_right(self, cell: int) -> bool:
-        return self.channel.holds(cell, self.ended[0])
+        return self.channel.grid.pulls_in(self.errors(cell))

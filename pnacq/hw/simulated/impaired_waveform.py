@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from pnacq.arrays import Complexes, Floats, Ints
 from pnacq.dsp.waveform import correlate, mix, noise, phasor, quantise
-from pnacq.hw.front_end import TICKS_A_SAMPLE, Dwells
-from pnacq.hw.simulated.channel import FREQUENCY, Channel
+from pnacq.hw.front_end import TICKS_A_SAMPLE, CellGrid, Dwells
+from pnacq.hw.simulated.channel import Channel
 from pnacq.hw.simulated.transmitter import CHUNK, Code, Transmitter
+
+STEADY_SAMPLES = 32  # for which a moving frequency is held
 
 
 class Interferers(NamedTuple):
@@ -49,13 +51,19 @@ class ImpairedWaveform(NamedTuple):
     bits: int  # of the quantiser; 0 for none
     input_rms: float  # of each part of a sample, as a gain control would find it
     noise_rms: float  # of each part of a sample once quantised and despread
-    samples: Complexes  # buffers of one chunk
+    gains: Complexes  # buffers of one chunk: what multiplies the code, and what is added to it
+    added: Complexes
+    samples: Complexes
     mixed: Complexes
     ended: Floats
 
     @property
     def transmitter(self) -> Transmitter:
         return self.channel.transmitter
+
+    @property
+    def grid(self) -> CellGrid:
+        return self.channel.grid
 
     def hide(self, cell: int, rng: np.random.Generator) -> None:
         self.channel.start(cell, self.code.period, rng)
@@ -74,42 +82,61 @@ class ImpairedWaveform(NamedTuple):
             carrier = self.amplitude * self.channel.transmitter.carrier_in(visit, look, rng)
             for first in range(start, start + length, CHUNK):
                 count = min(CHUNK, start + length - first)
-                self.receive(self.samples[:count], first, carrier, rng)
+                self.draw_channel(first, count, carrier, rng)
                 tuned_to = math.nan
                 for index in range(n):
                     turns_a_sample = -grid.hertz(cells[index]) / self.sample_rate
                     if turns_a_sample != tuned_to:
+                        if index == 0 or grid.chips_a_cycle:
+                            self.receive(self.samples[:count], first, cells[index])
                         mix(self.mixed, self.samples[:count], turns_a_sample * first, turns_a_sample)
                         tuned_to = turns_a_sample
-                    replica = self.code.samples[self.code.place(epoch + first, cells[index] % grid.timings) :]
+                    timing = math.floor(grid.timing_of(cells[index]) + 0.5)
+                    replica = self.code.samples[self.code.place(epoch + first, timing) :]
                     z[index // group * looks + look] += scale * correlate(self.mixed[:count], replica)
         self.ended[0] = (now // TICKS_A_SAMPLE + looks * length) / self.sample_rate
         return int(self.dwells.ticks[stage] * looks)
 
-    def receive(self, samples: Complexes, first: int, carrier: complex, rng: np.random.Generator) -> None:
-        channel, chips = self.channel, self.code.samples
+    def draw_channel(self, first: int, count: int, carrier: complex, rng: np.random.Generator) -> None:
+        """All that is random in these samples."""
+        channel = self.channel
+        for index in range(count):
+            self.gains[index] = carrier * channel.gain_at((first + index) / self.sample_rate, rng)
+            self.added[index] = noise(rng)
+        steady = STEADY_SAMPLES if channel.motion.doppler_rate else CHUNK
+        for index in range(0, count, steady):
+            piece, time = self.gains[index : min(index + steady, count)], (first + index) / self.sample_rate
+            hertz = channel.hertz_at(time + len(piece) / 2 / self.sample_rate)
+            mix(piece, piece, channel.cycles_by(time), hertz / self.sample_rate)
+        self.interferers.add_to(self.added[:count], first, self.code.period, self.sample_rate)
+
+    def receive(self, samples: Complexes, first: int, cell: int) -> None:
+        """The samples, as the clock of this cell's replica takes them: it follows the cell's frequency."""
+        channel, chips, period = self.channel, self.code.samples, self.code.period
         samples_a_chip = self.code.samples_a_cell * channel.grid.cells_per_chip
+        start, end = (first + 0.5) / self.sample_rate, (first + 0.5 + len(samples)) / self.sample_rate
+        delay = channel.delay_at(start) - channel.grid.slipped(cell, start)
+        drifted = channel.delay_at(end) - channel.grid.slipped(cell, end) - delay
+        pace = 1 - drifted * samples_a_chip / len(samples)
         for index in range(len(samples)):
             samples[index] = 0j
-        pace, period = 1 - channel.motion.drift * samples_a_chip / self.sample_rate, self.code.period
         for path in range(len(channel.path_delay)):
-            delay = channel.delay_at((first + 0.5) / self.sample_rate) + channel.path_delay[path]
-            position = (channel.transmitter.epoch[0] + first - delay * samples_a_chip) % period
+            late = (delay + channel.path_delay[path]) * samples_a_chip
+            position = (channel.transmitter.epoch[0] + first - late) % period
             for index in range(len(samples)):
                 # A sample integrates the chips that it straddles.
                 place = int(position)
                 chip = chips[place] + (position - place) * (chips[place + 1] - chips[place])
                 samples[index] += channel.path_gain[path] * chip
                 position += pace if position + pace < period else pace - period
-        turns_a_sample = channel.now[FREQUENCY] / self.sample_rate
-        mix(samples, samples, turns_a_sample * first, turns_a_sample)
         for index in range(len(samples)):
-            gain = channel.gain_at((first + index) / self.sample_rate, rng)
-            samples[index] = carrier * gain * samples[index] + noise(rng)
-        self.interferers.add_to(samples, first, self.code.period, self.sample_rate)
+            samples[index] = self.gains[index] * samples[index] + self.added[index]
         for index in range(len(samples) if self.bits else 0):
             value = samples[index] * (1 / self.input_rms)
             samples[index] = complex(quantise(value.real, self.bits), quantise(value.imag, self.bits))
 
+    def errors(self, cell: int) -> tuple[float, float]:
+        return self.channel.errors_then(cell, self.ended[0])
+
     def is_right(self, cell: int) -> bool:
-        return self.channel.holds(cell, self.ended[0])
+        return self.channel.grid.pulls_in(self.errors(cell))

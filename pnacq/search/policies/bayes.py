@@ -16,7 +16,7 @@ FREE = -1
 class Stop(NamedTuple):
     level: float
     absent_level: float
-    reach: int  # a lock is right for this many neighbours on each side too
+    reach: int  # a signal this many cells to either side will do too, as the hand-over finds it
 
     def verdict(self, belief: Belief, best: int) -> int:
         weight = belief.weight(best)

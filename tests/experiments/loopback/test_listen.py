@@ -29,15 +29,16 @@ def test_a_player_on_another_clock_is_found(tmp_path):
     assert result.doppler_hz == pytest.approx(0.9, abs=0.1)
     assert result.drift_ppm == pytest.approx(-100, abs=10)
     assert result.cn0_dbhz == pytest.approx(33, abs=0.5)
-    assert result.trials > 25
-    assert result.counts["wrong"] == result.near_locks <= 4
+    assert result.trials * result.mean_time_s > 3.5  # the searches fill the sound
+    assert result.counts["wrong"] == result.near_locks <= 1
+    assert result.timing_error_chips["0.5"] < 0.125  # which the nearest cell alone would give
     assert (result.glitches, result.discarded_trials) == (0, 1)  # the one that the end cut short
 
 
 def test_the_search_covers_frequency(tmp_path):
     """A shift of 150 Hz, which turns a dwell of d = 5 by a whole cycle."""
-    spectrum = np.fft.rfft(noisy("cable", 1, 0))
-    result = listen_to(tmp_path, np.fft.irfft(np.roll(spectrum, 150)), doppler=170, d=[5], cells=8)
+    spectrum = np.fft.rfft(noisy("cable", 2, 0))
+    result = listen_to(tmp_path, np.fft.irfft(np.roll(spectrum, 300)), doppler=170, d=[5], cells=8)
     assert result.design.bins == 4
     assert result.doppler_hz == pytest.approx(150, abs=0.2)
     assert result.counts["right"] >= result.trials - 1 >= 2

@@ -110,9 +110,8 @@ def block_records(job: Job, block: Block, halt: Ints | None = None) -> Floats:
     records = loop(job.rig(), *job.draw(block), halt)
     refuse_out_of_range(job.design.policy, records)
     if np.count_nonzero(records[:, VERDICT] == ENDLESS) >= loops.MAX_ENDLESS:
-        raise InputError(
-            f"searches go on past {job.layout.most_dwells:.2g} dwells without ending: give a --deadline"
-        )
+        limit, cause = job.layout.most_dwells, f", as {reason}" if (reason := job.design.way_out) else ""
+        raise InputError(f"searches go on past {limit:.2g} dwells without ending{cause}: give a --deadline")
     return records
 
 

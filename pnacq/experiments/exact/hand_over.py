@@ -1,0 +1,93 @@
+"""What the hand-over adds to a search, from the energies that it can expect."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pnacq.arrays import Floats
+from pnacq.dsp import losses
+from pnacq.dsp.peak import PeakModel, level
+from pnacq.experiments.model.design import Design
+from pnacq.experiments.model.hand_over import HandOverPlan
+from pnacq.hw.hand_over import FEWEST_ROUNDS, MOST_SWEEPS, SWEEP_CAUTION, SWEEP_MARGIN
+
+PEAKS = np.array([-0.4, -0.2, 0.0, 0.2, 0.4])  # in steps from the centre, where the peak is taken to lie
+# Estimates: the rounds that it takes to reach the peak, and those by which a whole number overshoots.
+APPROACH_ROUNDS, OVERSHOOT_ROUNDS = 0.7, 0.5
+# Sidelobes of this energy in a dwell may pass for a signal, so the hand-over is taken not to reject them.
+LOUD_SIDELOBES = 0.5
+MOST_FOOLED = 0.01  # however loose `success` is, since a signal must still be seen
+
+
+class Spent(NamedTuple):
+    dwells: float
+    air_s: float
+    time_s: float
+
+
+class HandOverCost(NamedTuple):
+    found: Spent  # with a signal
+    vain: Spent  # after a false alarm
+    p_fooled: float  # at most the share of false alarms that it hands over
+
+
+def hand_over_cost(design: Design, plan: HandOverPlan) -> HandOverCost:
+    scenario, strengths, patience = design.scenario, design.truth.strengths, plan.patience
+    tuned = losses.frequency(scenario.frequency_offset, plan.seconds)
+    energies = (plan.d * strengths) ** 2 * design.steady_share(plan.seconds) * tuned
+    found = np.mean([_rounds_with_signal(design, plan, energy) for energy in energies], axis=0)
+    vain = np.array([patience.quiet_rounds, patience.quiet_rounds, 0.0]) * (
+        MOST_SWEEPS if len(plan.span_hz) > 1 else 1
+    )
+    lobes = design.sidelobes.power(design.samples(plan.d)) if design.sidelobes else 0.0
+    loud = energies.max() * lobes * math.sqrt(plan.looks) > LOUD_SIDELOBES
+    return HandOverCost(
+        _effort(design, plan, found),
+        _effort(design, plan, vain),
+        1.0 if loud else min(plan.doubt, MOST_FOOLED),
+    )
+
+
+def _effort(design: Design, plan: HandOverPlan, rounds: Floats) -> Spent:
+    """Of so many rounds of the sweep, of timings and of frequencies."""
+    probes = np.array([len(plan.span_hz) * (len(plan.span_hz) > 1), len(plan.timing.probes), 3])
+    each = np.ceil(probes / design.correlators)
+    dwells, moves = float(rounds @ each), float(np.where(each > 1, rounds * each, (rounds * each > 0)).sum())
+    air = dwells * plan.looks * plan.seconds
+    return Spent(dwells, air, air + moves * design.scenario.switch_time)
+
+
+def _rounds_with_signal(design: Design, plan: HandOverPlan, energy: float) -> tuple[float, float, float]:
+    """`energy` is that of one look on the peak."""
+    scenario, sweeps = design.scenario, len(plan.span_hz)
+    on_cell = losses.timing(scenario.cells_per_chip, 0, scenario.shape) if scenario.off_cell else 1.0
+    in_bin = losses.frequency_bin(2 * scenario.doppler / sweeps, plan.seconds) if sweeps else 1.0
+    peaks = PEAKS if scenario.timing_offset is None else np.array([scenario.timing_offset / plan.timing.step])
+    timing = APPROACH_ROUNDS + _rounds(plan, plan.timing, energy * in_bin, peaks)
+    if not sweeps:
+        return 0.0, timing, 0.0
+    frequency = _rounds(plan, plan.frequency, energy * on_cell, PEAKS * 4 / 3)
+    return _sweep_rounds(plan, energy * on_cell * in_bin), timing, frequency
+
+
+def _sweep_rounds(plan: HandOverPlan, energy: float) -> float:
+    """Until an empty frequency has fallen behind."""
+    patience, top = plan.patience, level(plan.looks * (2 + energy), plan.looks)
+    uneven = SWEEP_CAUTION * patience.sure * patience.unevenness * top * top
+    rounds = (SWEEP_MARGIN**2 + uneven) / max(top - math.sqrt(plan.looks), 1e-9) ** 2
+    return min(max(rounds + OVERSHOOT_ROUNDS, FEWEST_ROUNDS), 2 * patience.quiet_rounds)
+
+
+def _rounds(plan: HandOverPlan, comparison: PeakModel, energy: float, peaks: Floats) -> float:
+    """Until the best wrong place is far enough behind. Misfits grow in proportion to the rounds."""
+    patience, each = plan.patience, []
+    comparison = comparison._replace(misfits=comparison.misfits.copy())
+    for peak in peaks * comparison.step:
+        apart = np.abs(comparison.places - peak)
+        for gains in comparison.gains[apart <= apart.min() + 1e-12]:
+            _, misfit, _, rival = comparison.fit_peak(plan.looks * (2 + energy * gains**2), plan.looks)
+            variance = 1 + patience.unevenness * plan.looks * energy * gains.max() ** 2
+            rounds = patience.sure * variance / max(rival - misfit, 1e-9) + OVERSHOOT_ROUNDS
+            each.append(min(max(rounds, FEWEST_ROUNDS), patience.most_rounds))
+    return float(np.mean(each))
