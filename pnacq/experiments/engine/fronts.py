@@ -104,8 +104,7 @@ def _channel(design: Design, transmitter: Transmitter, coded: bool) -> Channel:
         **scenario.impairments.effect.motion,
     )
     grid = cell_grid(design, float(scenario.period_chips) if coded else math.inf)
-    delays, decibels = np.array(scenario.impairments.paths).T.copy()
-    return new_channel(transmitter, grid, scenario.shape, motion, delays, 10 ** (decibels / 20))
+    return new_channel(transmitter, grid, scenario.shape, motion, *scenario.impairments.delays_and_sizes)
 
 
 def _interferers(truth: Truth) -> Interferers:

@@ -11,7 +11,7 @@ import numpy as np
 from pnacq.arrays import Floats
 from pnacq.errors import InputError
 from pnacq.experiments.exact import NotCalculable
-from pnacq.experiments.exact.hand_over import HandOverCost, hand_over_cost
+from pnacq.experiments.exact.hand_over import HandOverCost, hand_over_cost, sidelobes_are_loud
 from pnacq.experiments.exact.visits import Case, Test, cases, sidelobe_error, wrong_answer, wrong_visit
 from pnacq.experiments.model.design import Design
 from pnacq.search.cell_tests import Automaton
@@ -240,7 +240,7 @@ class Analysis:
         """
         outcomes = [level.with_signal(Rules()) for level in self.levels]
         p_wrong = max(outcome.p_wrong + outcome.p_endless for outcome in outcomes)
-        if (plan := self.design.hand_over) and self.design.sidelobes and self._hand_over.p_fooled == 1:
+        if (plan := self.design.hand_over) and sidelobes_are_loud(self.design, plan):
             p_wrong /= 1 - min(plan.doubt / (1 - success), 0.5)  # its own errors then come on top
         if self.design.scenario.p_present == 1:
             return p_wrong
@@ -327,7 +327,7 @@ class Analysis:
     def refuse_if_lost(self, seconds: float) -> None:
         """The calculation takes the signal to stay among the cells that its prior favours."""
         design, scenario = self.design, self.design.scenario
-        rate = scenario.impairments.effect.motion.get("doppler_rate", 0.0)
+        rate = scenario.impairments.doppler_rate
         hertz = abs(rate) * seconds / (scenario.doppler or 1 / (4 * design.coherent_seconds))
         chips, spread = design.drift * seconds, 1 / scenario.prior.max() / scenario.cells_per_chip
         leaves = design.way_out and max(chips - MOST_DRIFTED, 0) / spread > 1 - design.hand_over_success

@@ -33,25 +33,34 @@ class HandOverCost(NamedTuple):
 
 
 def hand_over_cost(design: Design, plan: HandOverPlan) -> HandOverCost:
-    scenario, strengths, patience = design.scenario, design.truth.strengths, plan.patience
-    tuned = losses.frequency(scenario.frequency_offset, plan.seconds)
-    energies = (plan.d * strengths) ** 2 * design.steady_share(plan.seconds) * tuned
-    found = np.mean([_rounds_with_signal(design, plan, energy) for energy in energies], axis=0)
-    vain = np.array([patience.quiet_rounds, patience.quiet_rounds, 0.0]) * (
-        MOST_SWEEPS if len(plan.span_hz) > 1 else 1
-    )
-    lobes = design.sidelobes.power(design.samples(plan.d)) if design.sidelobes else 0.0
-    loud = energies.max() * lobes * math.sqrt(plan.looks) > LOUD_SIDELOBES
+    found = np.mean([_rounds_with_signal(design, plan, each) for each in _energies(design, plan)], axis=0)
+    quiet = plan.patience.quiet_rounds * (MOST_SWEEPS if len(plan.span_hz) > 1 else 1)
     return HandOverCost(
         _effort(design, plan, found),
-        _effort(design, plan, vain),
-        1.0 if loud else min(plan.doubt, MOST_FOOLED),
+        _effort(design, plan, np.array([quiet, quiet, 0.0])),
+        1.0 if sidelobes_are_loud(design, plan) else min(plan.doubt, MOST_FOOLED),
     )
+
+
+def sidelobes_are_loud(design: Design, plan: HandOverPlan) -> bool:
+    """Whether the hand-over may take one for the signal."""
+    if not design.sidelobes:
+        return False
+    lobes = design.sidelobes.power(design.samples(plan.d))
+    return bool(_energies(design, plan).max() * lobes * math.sqrt(plan.looks) > LOUD_SIDELOBES)
+
+
+def _energies(design: Design, plan: HandOverPlan) -> Floats:
+    """Of one look on the peak, at each strength of the signal."""
+    tuned = losses.frequency(design.scenario.frequency_offset, plan.seconds)
+    return (plan.d * design.truth.strengths) ** 2 * design.steady_share(plan.seconds) * tuned
 
 
 def _effort(design: Design, plan: HandOverPlan, rounds: Floats) -> Spent:
     """Of so many rounds of the sweep, of timings and of frequencies."""
-    probes = np.array([len(plan.span_hz) * (len(plan.span_hz) > 1), len(plan.timing.probes), 3])
+    probes = np.array(
+        [len(plan.span_hz) * (len(plan.span_hz) > 1), len(plan.timing.probes), len(plan.frequency.probes)]
+    )
     each = np.ceil(probes / design.correlators)
     dwells, moves = float(rounds @ each), float(np.where(each > 1, rounds * each, (rounds * each > 0)).sum())
     air = dwells * plan.looks * plan.seconds

@@ -18,7 +18,7 @@ from scipy import special
 
 from pnacq.arrays import Floats
 from pnacq.dsp import detector
-from pnacq.experiments.exact.visits import FADING_NODES, neighbourhood
+from pnacq.experiments.exact.visits import FADING_NODES, neighbourhood, passes_in_a_fade
 from pnacq.experiments.model.design import Design
 from pnacq.search.maximum_exact import PassChances
 
@@ -71,8 +71,7 @@ def _near_amplitudes(design: Design) -> Floats:
 
 def _over_fades(ends: Floats, passes_a_fade: float) -> Floats:
     """[end, place], from [end, place, fade]. A deep fade that lasts takes more than its share of passes."""
-    changes = 1 / max(passes_a_fade, 1)
-    passes = 1 / (changes + (1 - changes) * (ends[0] + ends[1]))
+    passes = passes_in_a_fade(1 / max(passes_a_fade, 1), ends[0] + ends[1])
     return np.asarray((ends * passes).sum(-1) / passes.sum(-1))
 
 

@@ -44,12 +44,12 @@ def neighbourhood(design: Design) -> Floats:
         offsets = (offset + drifted * (_nodes(TIMING_NODES) + 0.5) + 0.5 / per_chip) % (
             1 / per_chip
         ) - 0.5 / per_chip
-    delays, decibels = np.array(scenario.impairments.paths).T
+    delays, sizes = scenario.impairments.delays_and_sizes
     nearby = np.unique(np.round(delays * per_chip)[:, None] + np.arange(-per_chip, per_chip + 1))
     # [place, cell, stage, moment of the dwell]
     slips = drift * design.dwell_seconds[:, None] * _nodes(DRIFT_NODES if drift else 1)
     chips = (nearby / per_chip - offsets[:, None])[..., None, None] + slips
-    paths = scenario.shape.correlation(chips[..., None] - delays) * 10 ** (decibels / 20)
+    paths = scenario.shape.correlation(chips[..., None] - delays) * sizes
     alone, together = (paths**2).sum(-1), paths.sum(-1) ** 2
     # Where echoes overlap, their phases matter for a whole search. They are taken as one.
     angles = np.pi * (_nodes(1 if np.allclose(alone, together) else PHASE_NODES) + 0.5)
@@ -179,6 +179,11 @@ def _visits(design: Design, test: Test, amplitude: Floats) -> Visit:
     )
 
 
+def passes_in_a_fade(changes: float, ends: Floats) -> Floats:
+    """From the chances that a pass changes the fade, and ends the search. A deep one takes the most."""
+    return 1 / (changes + (1 - changes) * ends)
+
+
 def _lumped(design: Design, test: Test, wrong: Visit, amplitude: Floats) -> list[Case]:
     """For each place, one visit that stands for the whole neighbourhood.
 
@@ -188,9 +193,8 @@ def _lumped(design: Design, test: Test, wrong: Visit, amplitude: Floats) -> list
     rayleigh = np.sqrt(-np.log(_nodes(FADING_NODES) + 0.5)) if fades else np.ones(1)
     near = _visits(design, test, amplitude[:, None] * rayleigh[:, None, None])  # [place, fade, cell]
     left = np.cumprod(near.leave[0], axis=-1)
-    # A deep fade that outlasts a pass takes more than its share of the visits.
     changes = min(design.cells * float(np.mean(wrong.seconds)) / fade_s, 1) if fades else 1.0
-    shares = 1 / (changes + (1 - changes) * (1 - left[..., -1]))
+    shares = passes_in_a_fade(changes, 1 - left[..., -1])
     shares /= shares.sum(-1, keepdims=True)
     if amplitude.shape[1] == 1:
         visits = Visit(*((field * shares[..., None]).sum(-2) for field in near))

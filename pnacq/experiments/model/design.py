@@ -256,7 +256,7 @@ class Design:
     @property
     def way_out(self) -> str | None:
         """How the signal may leave the cells that are searched, if it can."""
-        if "doppler_rate" in self.scenario.impairments.effect.motion:
+        if self.scenario.impairments.doppler_rate:
             return "the frequency moves out of the span"
         return "the code drifts out of the window" if self.drift and not self.scenario.circular else None
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from pnacq.arrays import Floats
+from pnacq.dsp import losses
 from pnacq.dsp.peak import PeakModel, frequency_comparison, timing_comparison
 from pnacq.errors import InputError
 from pnacq.experiments.model.scenario import BIN_SPACING, Scenario
@@ -59,7 +60,7 @@ def _plan(truth: Truth, success: float, sampled: bool) -> HandOverPlan:
     seconds = max(DWELL_ENERGY / rate, FEWEST_CHIPS / scenario.chip_rate if sampled else 0.0)
     seconds = scenario.possible_look(min(seconds, scenario.steady_s), sampled)
     kept = scenario.impairments.look_share(seconds)
-    tuned = max(np.sinc(scenario.frequency_offset * seconds) ** 2, 1e-3)
+    tuned = max(losses.frequency(scenario.frequency_offset, seconds), 1e-3)
     step = max(scenario.cells_per_chip // 2, 1) / scenario.cells_per_chip
     straddled = scenario.shape.correlation(step / 2) ** 2 / scenario.shape.correlation(1 / 4) ** 2
     looks = looks_for(DWELL_ENERGY, rate * seconds * kept * tuned * min(straddled, 1))
@@ -72,8 +73,7 @@ def _plan(truth: Truth, success: float, sampled: bool) -> HandOverPlan:
     bins = math.ceil(2 * scenario.doppler * seconds / BIN_SPACING)
     if bins > MAX_SWEPT:
         raise InputError(f"the hand-over would sweep {bins} frequencies, and may sweep {MAX_SWEPT}")
-    delays, decibels = np.array(scenario.impairments.paths).T
-    timing = timing_comparison(scenario.shape, step, scenario.pull_in, delays, 10 ** (decibels / 20))
+    timing = timing_comparison(scenario.shape, step, scenario.pull_in, *scenario.impairments.delays_and_sizes)
     frequency = frequency_comparison(seconds, scenario.pull_in_hz, scenario.impairments.look_share)
 
     doubt = SHARE_OF_ERRORS * (1 - success)

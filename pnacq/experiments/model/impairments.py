@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from pnacq.arrays import Floats
 from pnacq.dsp import losses
 from pnacq.dsp.codes import Chips, code_from_name, family_names
 from pnacq.errors import InputError
@@ -262,6 +263,11 @@ class Impairments:
         return self.effect.motion.get("drift", 0.0)
 
     @property
+    def doppler_rate(self) -> float:
+        """Hertz a second."""
+        return self.effect.motion.get("doppler_rate", 0.0)
+
+    @property
     def fade_s(self) -> float:
         """For how long a random gain holds; 0 if there is none."""
         return 1 / self.effect.motion.get("fade_rate", math.inf)
@@ -270,6 +276,12 @@ class Impairments:
     def paths(self) -> Pairs:
         """The delay in chips and the power in dB of each, the direct one first."""
         return (0.0, 0.0), *self.effect.echoes
+
+    @property
+    def delays_and_sizes(self) -> tuple[Floats, Floats]:
+        """The same paths, with their amplitudes."""
+        delays, decibels = np.array(self.paths).T.copy()
+        return delays, 10 ** (decibels / 20)
 
 
 def impairments_of(values: Mapping[str, Any]) -> Impairments:
