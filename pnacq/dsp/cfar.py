@@ -8,7 +8,7 @@ The energy's share of the total follows a beta law, whatever the noise power.
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +18,47 @@ from pnacq.dsp import detector
 from pnacq.dsp.detector import OperatingPoint, checked, plain
 from pnacq.errors import InputError
 
-MAX_REFERENCE_LOOKS = 2**20
+MAX_REFERENCE_LOOKS = 2**26
+LARGEST_ENERGY = 1e6  # for SciPy's noncentral F law, whose series stops converging far above it
+
+
+class EnergyLaw(NamedTuple):
+    """The energy detector's laws, with the noise power known or estimated from `reference` cells."""
+
+    reference: int | None = None
+
+    def threshold_for(self, alpha: ArrayLike, looks: ArrayLike) -> Any:
+        if self.reference:
+            return cfar_threshold(alpha, self.reference, looks)
+        return detector.threshold_for(alpha, looks)
+
+    def false_alarm(self, threshold: ArrayLike, looks: ArrayLike) -> Any:
+        if self.reference:
+            return cfar_false_alarm(threshold, self.reference, looks)
+        return detector.false_alarm(threshold, looks)
+
+    def detection(self, d: ArrayLike, threshold: ArrayLike, looks: ArrayLike) -> Any:
+        if self.reference:
+            return cfar_detection(d, threshold, self.reference, looks)
+        return detector.detection(d, threshold, looks)
+
+    def miss(self, d: ArrayLike, threshold: ArrayLike, looks: ArrayLike) -> Any:
+        if self.reference:
+            return cfar_miss(d, threshold, self.reference, looks)
+        return detector.miss(d, threshold, looks)
+
+    def operating_point(
+        self, d: float | None, alpha: float | None, beta: float | None, looks: int
+    ) -> OperatingPoint:
+        if self.reference:
+            return cfar_operating_point(self.reference, d, alpha, beta, looks)
+        return detector.operating_point(d, alpha, beta, looks)
+
+    def like(self, threshold: ArrayLike, looks: ArrayLike) -> Any:
+        """The threshold that noise crosses as often as it crosses this one when its power is known."""
+        return (
+            self.threshold_for(detector.false_alarm(threshold, looks), looks) if self.reference else threshold
+        )
 
 
 def cfar_threshold(alpha: ArrayLike, reference: ArrayLike, looks: ArrayLike = 1) -> Any:
@@ -89,17 +129,29 @@ def _looks(reference: ArrayLike, looks: ArrayLike) -> tuple[Any, Any]:
     """The looks at the cell under test, and at all the reference cells."""
     own = checked("looks", looks, 1)
     others = checked("reference cells x looks", own * checked("cfar", reference, 1), 1, MAX_REFERENCE_LOOKS)
-    if np.any(own % 1) or np.any(others % own):
-        raise InputError("CFAR takes whole numbers of reference cells and looks")
+    if np.any(np.asarray(reference) % 1):
+        raise InputError("CFAR takes a whole number of reference cells")
     return own, others
 
 
 def _tails(d: ArrayLike, threshold: ArrayLike, reference: ArrayLike, looks: ArrayLike, *, upper: bool) -> Any:
     given = checked("d", d, 0), checked("threshold", threshold, 0), *_looks(reference, looks)
-    return plain(np.vectorize(_tail, otypes=[float])(*given, upper))
+    index, level, own, others = arrays = np.broadcast_arrays(*given)
+    modest = (own * index**2 < LARGEST_ENERGY) & (level < math.inf)
+    # SciPy's upper tail is wrong with no signal at all.
+    energy, ratio = np.where(modest, np.maximum(own * index**2, 1e-30), 1), np.where(modest, level / own, 1)
+    if upper:
+        from scipy.stats import ncf  # slow to import
+
+        chance = np.array(ncf.sf(ratio, 2 * own, 2 * others, energy))
+    else:
+        chance = np.array(special.ncfdtr(2 * own, 2 * others, energy, ratio))
+    hard = ~modest | np.isnan(chance)
+    chance[hard] = [_tail(upper, *each) for each in np.stack(arrays, axis=-1)[hard]]
+    return plain(chance)
 
 
-def _tail(d: float, threshold: float, own: float, others: float, upper: bool) -> float:
+def _tail(upper: bool, d: float, threshold: float, own: float, others: float) -> float:
     """For whole `others`, the noncentral beta law is a finite Poisson mixture of central ones."""
     if threshold == math.inf:
         return float(not upper)

@@ -8,6 +8,7 @@ from functools import cache
 from typing import NoReturn
 
 from pnacq.dsp import detector
+from pnacq.dsp.cfar import EnergyLaw
 from pnacq.errors import InputError
 from pnacq.experiments.exact import NotCalculable
 from pnacq.experiments.families import family_of
@@ -47,7 +48,9 @@ def design_at(options: ThresholdOptions, truth: Truth, d: float | None, sampled:
             raise InputError(f"{perfect[0]} = 0 takes an endless dwell: give both alpha and beta, and no d")
         least = dict.fromkeys(perfect, LEAST_ALPHA) | ({"pd": None} if options.pd == 1 else {})
         options = options.model_copy(update=least)
-    design = solve(truth, family, _given_parameters(options, family, d), options.success, sampled)
+    design = solve(
+        truth, family, _given_parameters(options, family, d, truth.scenario.law), options.success, sampled
+    )
     asked = "success" in options.asked()
     if design.success is None and asked:
         _refuse_contradiction(design, options)
@@ -58,7 +61,9 @@ def design_at(options: ThresholdOptions, truth: Truth, d: float | None, sampled:
     return replace(design, perfect=perfect) if perfect else design
 
 
-def _given_parameters(options: ThresholdOptions, family: Family, d: float | None) -> Parameters:
+def _given_parameters(
+    options: ThresholdOptions, family: Family, d: float | None, law: EnergyLaw
+) -> Parameters:
     """`--set`, and the first stage's d, alpha and looks under any of their names."""
     parameters = family.spelt(options.set)
     for names in (("alpha", "threshold"), ("beta", "pd"), ("looks",)):
@@ -73,11 +78,11 @@ def _given_parameters(options: ThresholdOptions, family: Family, d: float | None
     }
     looks = first.get("looks", 1)
     if options.threshold is not None:
-        first["alpha"] = detector.false_alarm(options.threshold, looks)
+        first["alpha"] = law.false_alarm(options.threshold, looks)
     if (beta := options.beta if options.pd is None else 1 - options.pd) is not None:
         if ("d" in first) == ("alpha" in first):
             raise InputError(TWO_OF_THREE)
-        point = detector.operating_point(first.get("d"), first.get("alpha"), beta, looks)
+        point = law.operating_point(first.get("d"), first.get("alpha"), beta, looks)
         first |= {"d": point.d, "alpha": point.alpha}
     if first.get("alpha", 1) < LEAST_ALPHA:
         raise InputError("that threshold is so high that noise never crosses it: alpha would be under 1e-300")
@@ -121,7 +126,7 @@ def draft(
         start["d"] = detector.required_d(false_alarm, beta, given.get("looks", 1))
     design = Design(truth, family, start | given, sampled, hand_over_success=success).but()
     hand_over_for(truth, success, sampled)  # refuses a pull-in that cannot be reached
-    if scenario.impaired and not family.user_class:
+    if (scenario.impaired or scenario.cfar) and not family.user_class:
         design = suited(design, given, scale)
     mean_success = 1 - (1 - success) / levels if (levels := _levels_averaged(design)) > 1 else success
     return design.but(**(family.defaults(design, mean_success) | given))
@@ -135,7 +140,7 @@ def solve(truth: Truth, family: Family, given: Parameters, success: float, sampl
     if seeks_d and "alpha" in given:
         raise InputError(TWO_OF_THREE)
     if (
-        truth.scenario.impaired
+        (truth.scenario.impaired or (truth.scenario.cfar and not seeks_d))
         and design.calculable
         and family.evidence.thresholded
         and not (settled or "d" in given)
@@ -230,6 +235,8 @@ def fastest_d(design: Design, success: float, *, keep_strictness: bool = False) 
     scale = 1 / math.sqrt(design.truth.efficiency * looks) / design.truth.strengths.min()
     shortest = scenario.d_of(scenario.min_dwell)
     low, high = max(min(scale, 1.0) / 2, shortest), max(HIGHEST_D * scale * looks**LOOKS_EXPONENT, shortest)
+    usual = detector.threshold_for((1 - success) / design.cells, looks)
+    high *= math.sqrt(scenario.law.like(usual, looks) / usual)
     if design.sidelobes is not None:
         # A strong signal's sidelobes may be small only over a whole period.
         high = max(high, scenario.d_of(len(scenario.code) / scenario.sample_rate))

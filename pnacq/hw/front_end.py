@@ -29,15 +29,16 @@ class CellGrid(NamedTuple):
     bins: int
     bin_hz: float
     chips_a_cycle: float  # by which Doppler delays the code, and a replica follows its bin
+    spreading: float  # chips a second by which the window's edges move outwards, and the cells between them
     pull_in: float  # the largest errors of a right lock, in chips and in hertz
     pull_in_hz: float
-    # A row for each correlator, and one for what is handed over: timing in cells, hertz, cycles at time 0.
+    # A row for each correlator, and one for what is handed over: cells, hertz, and the slip at time 0.
     probes: Floats
 
-    def steer(self, slot: int, chips: float, hertz: float, cycles: float) -> int:
+    def steer(self, slot: int, chips: float, hertz: float, slip: float) -> int:
         """Returns the probe's number. One that is dwelt on lies on a cell's timing, in the search or not."""
         self.probes[slot, 0], self.probes[slot, 1] = chips * self.cells_per_chip, hertz
-        self.probes[slot, 2] = cycles
+        self.probes[slot, 2] = slip
         return self.timings * self.bins + slot
 
     def timing_of(self, cell: int) -> float:
@@ -52,11 +53,15 @@ class CellGrid(NamedTuple):
         )
 
     def slipped(self, cell: int, time: float) -> float:
-        """The chips by which its replica has followed its frequency."""
-        if not self.chips_a_cycle:
+        """The chips by which its replica has followed its frequency, and the widening window."""
+        if not (self.chips_a_cycle or self.spreading):
             return 0.0
-        slot = cell - self.timings * self.bins
-        return self.chips_a_cycle * (self.hertz(cell) * time + (0.0 if slot < 0 else self.probes[slot, 2]))
+        slot, followed = cell - self.timings * self.bins, self.chips_a_cycle * self.hertz(cell) * time
+        if slot >= 0:
+            return float(followed + self.probes[slot, 2])
+        return (
+            followed + self.spreading * time * (2 * (cell % self.timings) + 1 - self.timings) / self.timings
+        )
 
     def chips(self, cell: int, time: float) -> float:
         """Its replica's delay then."""

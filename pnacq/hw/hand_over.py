@@ -19,8 +19,8 @@ BUSY, FOUND, NOTHING = range(3)  # its answers
 IDLE, SWEEP, TIMING, FREQUENCY = range(4)
 # Its counts: of this comparison's probes, the next of them, its rounds, and those that showed no signal.
 PHASE, ALARM, PROBES, NEXT, ROUNDS, QUIET, ALL_ROUNDS, SWEEPS = range(8)
-# Its place: the centre in chips and hertz, the alarm's time and frequency, and the timing that it has found.
-CHIPS, HERTZ, ALARM_S, ALARM_HZ, FOUND_CHIPS = range(5)
+# Its place: the centre in chips and hertz, the alarm's time, and the timing that it has found.
+CHIPS, HERTZ, ALARM_S, FOUND_CHIPS = range(4)
 
 FEWEST_ROUNDS = 2  # a data bit may spoil any one look
 SEEN = 5.0  # nats over noise, from which there is a signal to follow
@@ -62,7 +62,7 @@ class HandOver(NamedTuple):
         """Start on a policy's lock. Returns whether there is a hand-over."""
         point = self.point
         point[CHIPS], point[ALARM_S] = self.grid.timing_of(cell) / self.grid.cells_per_chip, time
-        point[HERTZ] = point[ALARM_HZ] = self.grid.hertz(cell)
+        point[HERTZ] = self.grid.hertz(cell)
         self.counts[ALARM], self.counts[QUIET], self.counts[ALL_ROUNDS] = cell, 0, 0
         self.counts[SWEEPS] = 1
         self.start_comparison(SWEEP if len(self.span_hz) > 1 else TIMING)
@@ -149,8 +149,9 @@ class HandOver(NamedTuple):
 
     def put_probe(self, slot: int, chips: float, hertz: float) -> int:
         """At another frequency the replica runs at another rate, but from where it stood at the alarm."""
-        cycles = (self.point[ALARM_HZ] - hertz) * self.point[ALARM_S]
-        return self.grid.steer(slot, chips, hertz, cycles)
+        grid, time = self.grid, self.point[ALARM_S]
+        slip = grid.slipped(self.counts[ALARM], time) - grid.chips_a_cycle * hertz * time
+        return grid.steer(slot, chips, hertz, slip)
 
     def narrow_sweep(self) -> None:
         """Drop the frequencies that have fallen behind, until those that are left lie together."""
@@ -245,5 +246,5 @@ def new_hand_over(
     patience: Patience,
 ) -> HandOver:
     probes = max(len(span_hz), len(timing.probes), len(frequency.probes))
-    buffers = state(float, probes), state(np.int64, probes), state(size=8), state(float, 5)
+    buffers = state(float, probes), state(np.int64, probes), state(size=8), state(float, 4)
     return HandOver(grid, stage, looks, span_hz, timing, frequency, patience, *buffers)

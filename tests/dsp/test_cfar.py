@@ -64,7 +64,7 @@ def test_the_loss_vanishes_with_many_reference_cells():
     assert cfar.cfar_detection(5, 12, 10**6) == close(detector.detection(5, 12), 1e-5)
 
 
-@pytest.mark.parametrize("reference", [0, 2.5, 10**7])
+@pytest.mark.parametrize("reference", [0, 2.5, 10**8])
 def test_bad_numbers_of_reference_cells(reference):
     with pytest.raises(InputError):
         cfar.cfar_threshold(0.1, reference)

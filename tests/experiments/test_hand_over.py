@@ -131,7 +131,7 @@ def test_the_waveform_level_agrees_where_doppler_moves_the_code():
 def test_a_replica_follows_its_bin_and_the_error_within_the_bin_is_left(level):
     # 100 Hz at this carrier is 1 chip a second. After 2 s the signal has moved by 20 chips or so.
     link = {
-        "cells": 30,
+        "code": "mseq:5",
         "chip_rate": 1e6,
         "rf": 1e8,
         "doppler": 1500,
@@ -143,10 +143,10 @@ def test_a_replica_follows_its_bin_and_the_error_within_the_bin_is_left(level):
         design = design_from(DesignOptions.load(None, link | {"frequency_offset": 1000 + error_hz}), True)
         rig, rng = for_python(Job(design, level, "simpy", 0).rig()), np.random.default_rng(0)
         assert design.bins == 3
-        rig.front.hide(60 + 10, rng)
+        rig.front.hide(62 + 10, rng)
         sizes = []
-        for timing in range(30):
-            rig.cells[0] = 60 + timing
+        for timing in range(31):
+            rig.cells[0] = 62 + timing
             rig.front.dwell(rig.cells, 1, 0, round(2 / design.tick_s), rig.z, rng)
             sizes.append(abs(rig.z[0]))
         assert np.argmax(sizes) == strongest
@@ -203,3 +203,24 @@ def test_data_bits_widen_the_peak_in_frequency():
 def test_a_deadline_near_the_hand_overs_time_is_declined():
     with pytest.raises(pnacq.InputError, match="times the hand-over's"):
         pnacq.predict(cells=4, cells_per_chip=2, deadline=0.001)
+
+
+@pytest.mark.parametrize("link", [{"doppler": 9000, "rf": 1e8}, {"code_drift": -60}], ids=str)
+def test_a_window_widens_so_that_a_signal_at_its_edge_does_not_drift_out(link):
+    edge = {"cells": 20, "true_prior": [1] + [0] * 19, "deadline": 10}
+    assert_keeps_promise(pnacq.simulate(**LINK | edge | link, policy="tong", trials=3000), 0.01)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"policy": "shortlist"},
+        {"policy": "shortlist", "fading": 0.005},
+        {"policy": "m-of-n", "bit_rate": 2000},
+    ],
+    ids=str,
+)
+def test_a_prediction_allows_for_neighbours_fades_and_flipped_bits(options):
+    link = {"cells": 40, "cells_per_chip": 2} | options
+    low, high = pnacq.simulate(**link, trials=4000).mean_time_s_ci
+    assert 0.85 * low < pnacq.predict(**link).mean_time_s < 1.15 * high

@@ -42,3 +42,9 @@ def test_a_limit_allows_for_a_cell_that_keeps_its_sidelobe():
     top = pnacq.predict(**link).holds_up_to_dbhz
     at, past = (pnacq.simulate(true_cn0=top + more, trials=10_000, **link) for more in (0, 3))
     assert at.tally.wrong <= stats.binom.isf(CHANCE, 10_000, 1e-3) < past.tally.wrong
+
+
+@pytest.mark.parametrize("policy", ["triple-dwell", "tong", "m-of-n"])
+def test_a_default_design_allows_for_it_too(policy):
+    seen = pnacq.simulate(policy=policy, code="gold:5:2", success=0.99, trials=10_000)
+    assert seen.tally.wrong <= stats.binom.isf(CHANCE, 10_000, 0.01)

@@ -9,7 +9,8 @@ import numpy as np
 from rich.console import Group, RenderableType
 
 from pnacq.arrays import Floats
-from pnacq.dsp import cfar, detector
+from pnacq.dsp import detector
+from pnacq.dsp.cfar import EnergyLaw
 from pnacq.errors import InputError
 from pnacq.experiments.families.first_yes import FIRST_YES
 from pnacq.experiments.model.design import Design
@@ -77,7 +78,7 @@ class Roc(Result):
         """The false alarms of white Gaussian noise, over the thresholds that matter here."""
         highest = max(1.2 * self.threshold, self.noise.statistics[-1] if self.noise else 0)
         thresholds = np.linspace(0, highest, 4 * CURVE_POINTS)
-        return thresholds, _alpha_at(thresholds, self.looks, self.cfar)
+        return thresholds, EnergyLaw(self.cfar).false_alarm(thresholds, self.looks)
 
     def report(self) -> RenderableType:
         unit = f"the noise energy of one look, averaged over {self.cfar} other cells" if self.cfar else ""
@@ -155,7 +156,7 @@ def _operating_point(
     if options.false_alarm is not None:
         alpha = alpha_for_false_lock(options.false_alarm, options.cells)
     if options.threshold is not None:
-        alpha = _alpha_at(options.threshold, options.looks, options.cfar)
+        alpha = EnergyLaw(options.cfar).false_alarm(options.threshold, options.looks)
         if not 1e-300 <= alpha < 1:
             raise InputError(
                 f"threshold = {options.threshold:g}: noise {'always' if alpha == 1 else 'never'} crosses it"
@@ -170,9 +171,7 @@ def _operating_point(
         notes.append(f"pd = {1 - beta:g} is a default: set --pd, --d or --snr-db.")
 
     def point(d: float | None, beta: float | None) -> detector.OperatingPoint:
-        if options.cfar:
-            return cfar.cfar_operating_point(options.cfar, d, alpha, beta, options.looks)
-        return detector.operating_point(d, alpha, beta, options.looks)
+        return EnergyLaw(options.cfar).operating_point(d, alpha, beta, options.looks)
 
     if truth is None or d == 0:
         return (found := point(d, beta)).d, found, notes
@@ -206,16 +205,9 @@ def _d_that_leaves(wanted: float, truth: Truth, looks: int) -> float:
     return high
 
 
-def _alpha_at(threshold: float | Floats, looks: int, reference: int | None) -> Any:
-    if reference:
-        return cfar.cfar_false_alarm(threshold, reference, looks)
-    return detector.false_alarm(threshold, looks)
-
-
 def _detection(d: float | Floats, alpha: float | Floats, looks: int, reference: int | None) -> Any:
-    if reference:
-        return cfar.cfar_detection(d, cfar.cfar_threshold(alpha, reference, looks), reference, looks)
-    return detector.detection(d, detector.threshold_for(alpha, looks), looks)
+    law = EnergyLaw(reference)
+    return law.detection(d, law.threshold_for(alpha, looks), looks)
 
 
 def _loss_db(point: detector.OperatingPoint) -> float | None:

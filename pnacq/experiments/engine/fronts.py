@@ -14,6 +14,7 @@ from pnacq.hw.front_end import CellGrid, FrontEnd
 from pnacq.hw.simulated.channel import Channel, Motion, new_channel
 from pnacq.hw.simulated.impaired_statistic import MAX_SLICES, ImpairedStatistic
 from pnacq.hw.simulated.impaired_waveform import ImpairedWaveform, Interferers
+from pnacq.hw.simulated.noise_floor import EstimatedFloor, Floor, KnownFloor
 from pnacq.hw.simulated.statistic import CodedStatistic, Statistic
 from pnacq.hw.simulated.transmitter import CHUNK, Code, Transmitter, new_code, new_transmitter
 from pnacq.hw.simulated.waveform import Waveform
@@ -32,15 +33,16 @@ def _statistic(design: Design, transmitter: Transmitter) -> FrontEnd:
     if not scenario.impaired:
         coded = scenario.code_name is not None
         return (
-            CodedStatistic(transmitter, dwells, d, _code(scenario))
+            CodedStatistic(transmitter, dwells, _floor(design), d, _code(scenario))
             if coded
-            else Statistic(transmitter, dwells, d)
+            else Statistic(transmitter, dwells, _floor(design), d)
         )
     lobes = design.sidelobes
     power = [lobes.power(design.samples(stage.d)) if lobes else 0.0 for stage in design.all_stages]
     return ImpairedStatistic(
         channel=_channel(design, transmitter, coded=scenario.code_name is not None),
         dwells=dwells,
+        floor=_floor(design),
         d=d,
         sidelobe=d * np.sqrt(power),
         tick_s=design.tick_s,
@@ -55,7 +57,13 @@ def _waveform(design: Design, transmitter: Transmitter) -> FrontEnd:
     amplitude = amplitude_for(scenario.cn0_hz, scenario.sample_rate)
     if not scenario.impaired:
         return Waveform(
-            transmitter, dwells, amplitude, _code(scenario), state(complex, CHUNK), state(float, CHUNK)
+            transmitter,
+            dwells,
+            _floor(design),
+            amplitude,
+            _code(scenario),
+            state(complex, CHUNK),
+            state(float, CHUNK),
         )
     input_rms, noise_rms = math.sqrt(truth.input_power), truth.efficiency**-0.5
     if bits := scenario.impairments.effect.sample_bits:
@@ -63,6 +71,7 @@ def _waveform(design: Design, transmitter: Transmitter) -> FrontEnd:
     return ImpairedWaveform(
         channel=_channel(design, transmitter, coded=True),
         dwells=dwells,
+        floor=_floor(design),
         amplitude=amplitude,
         code=_code(scenario),
         sample_rate=scenario.sample_rate,
@@ -78,6 +87,14 @@ def _waveform(design: Design, transmitter: Transmitter) -> FrontEnd:
     )
 
 
+def _floor(design: Design) -> Floor:
+    scenario = design.scenario
+    if not scenario.cfar:
+        return KnownFloor()
+    backwards = new_code(scenario.code[::-1], scenario.samples_per_chip)
+    return EstimatedFloor(backwards, design.signal_in_references, state(complex, scenario.cfar), state(float))
+
+
 def _code(scenario: Scenario) -> Code:
     return new_code(scenario.code, scenario.samples_per_chip // scenario.cells_per_chip)
 
@@ -90,6 +107,7 @@ def cell_grid(design: Design, period_chips: float) -> CellGrid:
         bins=design.bins,
         bin_hz=design.bin_hz,
         chips_a_cycle=design.scenario.chips_a_cycle,
+        spreading=design.spreading,
         pull_in=design.scenario.pull_in,
         pull_in_hz=design.scenario.pull_in_hz,
         probes=np.zeros((design.correlators + 1, 3)),

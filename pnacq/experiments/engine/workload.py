@@ -58,12 +58,16 @@ def workload(design: Design, level: str) -> Workload:
         )
     if level == "waveform" and design.dwell_seconds.max() * scenario.sample_rate > MAX_DWELL_SAMPLES:
         raise InputError(f"a dwell may have {MAX_DWELL_SAMPLES} samples: use --level statistic")
+    if level == "waveform" and (scenario.cfar or 0) > scenario.period_chips:
+        raise InputError(f"on samples cfar is at most the code's {scenario.period_chips} chips")
     dwells, air = _dwells_and_air(design)
     samples, cost = air * scenario.sample_rate, IMPAIRED_COST if scenario.impaired else 1
     correlations, sample_s = dwells * bank * design.stages[0].looks * cost, 0.0
     if level == "waveform":
         others = scenario.impairments.effect.spread_sources
-        sample_s = samples * (SAMPLE_S * (cost + INTERFERER_COST * others) + DESPREAD_S * bank)
+        sample_s = samples * (
+            SAMPLE_S * (cost + INTERFERER_COST * others) + DESPREAD_S * (bank + (scenario.cfar or 0))
+        )
     elif scenario.impaired:
         # Near the signal, a channel that changes is followed through each look in slices.
         near = min(2 * scenario.cells_per_chip / scenario.timings, 1)

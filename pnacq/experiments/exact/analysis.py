@@ -21,7 +21,6 @@ EXACT_WITHIN = 2e-3  # the error that the docs allow a quadrature
 FAINT_SIDELOBES = 1.02  # if they raise false alarms by no more, it does not matter how they are averaged
 SAMPLED_SIDELOBES = "the code's sidelobes, of which only a sample is taken"
 MOST_MOVED = 0.1  # of the timings or frequencies that are searched, in a mean search
-MOST_DRIFTED = 0.25  # chips in a mean search, past which the longest ones lose a signal at the window's edge
 # From simulations: at most the share of alarms on a signal at which the hand-over finds nothing; and by how
 # much more a search must go on if fades outlast its passes.
 LOST_ALARMS, LOST_IN_FADES, SLOW_FADE_PASSES = 0.01, 0.1, 2
@@ -185,6 +184,8 @@ class Analysis:
             return "the code's sidelobes, which are taken as noise"
         if design.sidelobes is None:
             return None
+        if design.scenario.cfar:
+            return "the code's sidelobes"  # in the reference cells too
         # They are averaged over the timings, as if each dwell met a new one. That is exact only when one
         # yes decides, and all timings are alike. And they are worked out for one strength, not each cell's.
         if design.family.evidence.thresholded and not (self.one_dwell_a_visit and design.scenario.flat):
@@ -330,8 +331,8 @@ class Analysis:
         rate = scenario.impairments.doppler_rate
         hertz = abs(rate) * seconds / (scenario.doppler or 1 / (4 * design.coherent_seconds))
         chips, spread = design.drift * seconds, 1 / scenario.prior.max() / scenario.cells_per_chip
-        leaves = design.way_out and max(chips - MOST_DRIFTED, 0) / spread > 1 - design.hand_over_success
-        if leaves or max(hertz, 0 if scenario.flat else chips / spread) > MOST_MOVED:
+        widened = 2 * design.spreading * seconds * scenario.cells_per_chip / scenario.timings
+        if max(hertz, widened, 0 if scenario.flat else chips / spread) > MOST_MOVED:
             raise NotCalculable("a signal that moves far among the cells, or out of them, during the search")
 
     def _failures(self, mean: Outcome, rules: Rules, *, late: bool) -> list[tuple[float, bool]]:

@@ -6,7 +6,8 @@ others. With a threshold t, and integrals from t upwards:
     no lock = F(t) G(t),    wrong = integral of F dG,    right = (1 - F(t)) G(t) + integral of (1 - F) dG.
 
 None is taken as what the others leave of 1, so each keeps its digits. The integrals run over the root of
-the energy, in which every cell's law is about equally wide, whatever its signal and its looks.
+the energy, in which every cell's law is about equally wide, whatever its signal and its looks. With CFAR
+they run over the energy that noise of known power would cross as often.
 """
 
 import math
@@ -18,6 +19,7 @@ from scipy import special
 
 from pnacq.arrays import Floats
 from pnacq.dsp import detector
+from pnacq.dsp.cfar import EnergyLaw
 from pnacq.experiments.exact.visits import FADING_NODES, neighbourhood, passes_in_a_fade
 from pnacq.experiments.model.design import Design
 from pnacq.search.maximum_exact import PassChances
@@ -38,13 +40,14 @@ def pass_chances(design: Design, strength: float, pass_s: float) -> list[PassCha
     lobes, shares = _wrong_cells(design, strength)
     nodes, pairing = _rule(EXACT_NODES if near.size == lobes.size == 1 else ROUGH_NODES)
     edges = _panel_edges(design, float(d.max()), float(lobes.max()))
-    energy = (edges[:-1, None] + np.diff(edges)[:, None] * nodes).ravel() ** 2
+    law, roots = design.scenario.law, (edges[:-1, None] + np.diff(edges)[:, None] * nodes).ravel()
+    energy = law.like(roots**2, stage.looks) * (1 + strength**2 * design.signal_in_references[0])
 
     others = max(design.cells - near.shape[-1], 0)
-    log_g = others * _log_below(lobes[:, None], energy, stage.looks, shares)
+    log_g = others * _log_below(law, lobes[:, None], energy, stage.looks, shares)
     # 1 - G is the one that keeps its digits far out, where a strong signal loses.
     weights = (np.expm1(log_g).reshape(-1, len(nodes)) @ pairing).ravel()
-    log_f = _log_all_below(d, energy, stage.looks)
+    log_f = _log_all_below(law, d, energy, stage.looks)
     below, above, quiet = np.exp(log_f), -np.expm1(log_f), math.exp(log_g[0])
     ends = np.array([above[..., 0] * quiet + above @ weights, below @ weights, below[..., 0] * quiet])
     ends = _over_fades(ends.clip(0, 1), design.scenario.impairments.fade_s / pass_s)
@@ -88,7 +91,7 @@ def _panel_edges(design: Design, signal_d: float, loudest_wrong_d: float) -> Flo
     """From the threshold to past where the signal is likeliest to lose: half-way to a wrong cell."""
     stage = design.stages[0]
     signal, wrong = (math.sqrt(stage.looks * (1 + d * d / 2)) for d in (signal_d, loudest_wrong_d))
-    low = math.sqrt(stage.threshold)
+    low = math.sqrt(detector.threshold_for(stage.alpha, stage.looks))
     high = max(low, wrong, min((signal + wrong) / 2, wrong + UNDERFLOW)) + REACH
     return np.linspace(low, high, min(math.ceil((high - low) / PANEL), MOST_PANELS) + 1)
 
@@ -106,12 +109,12 @@ def _rule(count: int) -> tuple[Floats, Floats]:
     return (nodes + 1) / 2, (slopes * weights) @ legendre.legval(points, through_nodes).T
 
 
-def _log_below(d: Floats, energy: Floats, looks: int, shares: Floats | None = None) -> Floats:
+def _log_below(law: EnergyLaw, d: Floats, energy: Floats, looks: int, shares: Floats | None = None) -> Floats:
     """[d, energy]: the log of the chance that a cell stays below. With `shares`, of a mixture of the d."""
-    above = detector.detection(d, energy, looks)
+    above = law.detection(d, energy, looks)
     below = 1 - above
     rare = np.nonzero(above > 0.5)
-    below[rare] = detector.miss(d[rare[0], 0], energy[rare[1]], looks)
+    below[rare] = law.miss(d[rare[0], 0], energy[rare[1]], looks)
     if shares is not None:
         above, below = shares @ above, shares @ below
     with np.errstate(divide="ignore"):
@@ -119,7 +122,7 @@ def _log_below(d: Floats, energy: Floats, looks: int, shares: Floats | None = No
     return np.asarray(np.maximum(logs, LOG_ZERO))
 
 
-def _log_all_below(d: Floats, energy: Floats, looks: int) -> Floats:
+def _log_all_below(law: EnergyLaw, d: Floats, energy: Floats, looks: int) -> Floats:
     """The same for all the cells along the last axis of `d`, which becomes that of the energy."""
     rows, top = d.reshape(-1, d.shape[-1]), max(float(d.max()), 1e-300)
     lower, share = np.divmod(rows / top * LEVELS, 1)
@@ -127,5 +130,5 @@ def _log_all_below(d: Floats, energy: Floats, looks: int) -> Floats:
     for level, part in ((lower, 1 - share), (lower + 1, share)):
         np.add.at(cells_at, (np.arange(len(rows))[:, None], level.astype(int)), part)
     used = np.flatnonzero(cells_at.any(0))
-    logs: Floats = cells_at[:, used] @ _log_below(top * (used[:, None] / LEVELS), energy, looks)
+    logs: Floats = cells_at[:, used] @ _log_below(law, top * (used[:, None] / LEVELS), energy, looks)
     return logs.reshape(*d.shape[:-1], -1)

@@ -13,11 +13,8 @@ from pnacq.dsp import detector
 from pnacq.dsp.bessel import log_i0_array
 from pnacq.errors import InputError
 from pnacq.experiments.exact import NotCalculable
-from pnacq.experiments.exact.analysis import EXACT_WITHIN, Analysis, Rules, at_cn0
-from pnacq.experiments.exact.visits import wrong_answer
+from pnacq.experiments.exact.analysis import EXACT_WITHIN, Rules, at_cn0
 from pnacq.experiments.model.design import Design
-from pnacq.search.cell_tests import Automaton
-from pnacq.search.visits import automaton_visit
 
 STEP_DB, NEWTON_STEPS = 0.1, 6
 FARTHEST_DB = 100  # over the level designed for
@@ -41,10 +38,7 @@ def holds_up_to_dbhz(design: Design) -> float | None:
     top = scenario.cn0_range[1] if scenario.cn0_range else scenario.cn0_dbhz
 
     def holds(steps: int) -> bool:
-        risk = _risk(design, top + steps * STEP_DB, 1 - success)
-        if steps and design.calculable:
-            risk *= _repetition(design.family.analysis(at_cn0(design, top + steps * STEP_DB)))
-        return risk <= (1 + EXACT_WITHIN) * (1 - success)
+        return _risk(design, top + steps * STEP_DB, 1 - success) <= (1 + EXACT_WITHIN) * (1 - success)
 
     try:
         return round(top + STEP_DB * _last(holds, round(FARTHEST_DB / STEP_DB)), 6) if holds(0) else None
@@ -78,26 +72,6 @@ def _risk(design: Design, cn0_dbhz: float, allowed: float) -> float:
     return p_wrong * _crossing(met, met.truth.strengths[0]) / _crossing(met, 0.0, design.sidelobe_rise)
 
 
-def _repetition(analysis: Analysis) -> float:
-    """The factor by which false locks rise if a cell keeps its sidelobe for all the dwells of a visit.
-
-    The analysis gives each dwell a new one, which is too kind once a dwell is much of the code's period.
-    """
-    design, test = analysis.design, analysis.test
-    if not isinstance(test, Automaton) or analysis.one_dwell_a_visit or design.scenario.errors_by_cell:
-        return 1.0
-    assert design.sidelobes is not None
-    last, strength = design.stages[-1], design.truth.strengths[0]
-    dwells = analysis.true_dwells_a_lock() if len(design.stages) == 1 else 1
-    size, chance = design.sidelobes.law(design.samples(last.d), last.looks * max(dwells, 1))
-    d = strength * math.sqrt(design.truth.efficiency) * size[:, None] * [stage.d for stage in design.stages]
-    kept, new = (
-        automaton_visit(test, yes, 1 - yes, design.dwell_seconds).accept[0]
-        for yes in (detector.detection(d, design.thresholds, design.looks), wrong_answer(design, strength))
-    )
-    return max(float(kept @ chance / max(new[0], 1e-300)), 1.0)
-
-
 def _crossing(design: Design, strength: float, noise: float = 1.0) -> float:
     """In proportion to the chance that a wrong cell's evidence reaches that of a lock.
 
@@ -108,10 +82,11 @@ def _crossing(design: Design, strength: float, noise: float = 1.0) -> float:
     amplitude = strength * math.sqrt(design.truth.efficiency)
     if design.family.evidence.knows_phase:
         amplitude *= math.sqrt(2)  # all of a sidelobe lies along the phase, and only half of the noise
-    total = 0.0
+    total, law = 0.0, design.scenario.law
     for d, looks, threshold in design.once(_sums):
         size, chance = design.sidelobes.law(design.samples(d), looks)
-        total += float(detector.detection(amplitude * d * size, threshold / noise, looks) @ chance)
+        met = law.like(threshold, looks) * (1 + strength**2 * design.signal_in_references[0]) / noise
+        total += float(law.detection(amplitude * d * size, met, looks) @ chance)
     return max(total, 1e-300)
 
 

@@ -4,9 +4,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from pnacq.arrays import Floats
-from pnacq.dsp import detector
+from pnacq.dsp import losses
 from pnacq.errors import InputError
 from pnacq.experiments.exact.wald_coherent import coherent
 from pnacq.experiments.exact.wald_dwells import dwell_by_dwell
@@ -15,7 +16,13 @@ from pnacq.search.cell_tests import Automaton, Wald
 from pnacq.search.visits import Visit, automaton_visit
 
 TIMING_NODES, FREQUENCY_NODES, FADING_NODES, DRIFT_NODES, PHASE_NODES = 16, 4, 24, 15, 6
-WALD_NODES = 9
+WALD_NODES, FLIP_NODES = 9, 4
+STEADY_ENOUGH = 0.97  # the share of the power that bits leave, over which their mean loss will do
+FLIP_VARIANCE = (
+    0.75  # of a look's power p, over p (1 - p). It is 0.8 for a short look, and 0.7 for a whole bit
+)
+MOST_FLIPPED_LOOKS = 200  # past which they have evened out
+REPEATS_WITHIN = 1.1  # a smaller rise in false locks is within the error of the sidelobes' sampled law
 # A cell test is solved as a matrix of states by states, once for each signal level that it may meet.
 MAX_MATRIX_ENTRIES = 2**23  # held at once, at about 30 bytes each
 MAX_MATRIX_WORK = 2**33  # levels times states cubed: about a second
@@ -77,17 +84,37 @@ def _nodes(count: int) -> Floats:
 
 def true_answers(design: Design, amplitude: Floats) -> tuple[Floats, Floats]:
     """The chances of a yes and of a no, for amplitudes whose last axis is the stage."""
-    d = amplitude * [stage.d for stage in design.stages]
-    arguments = d, design.thresholds, design.looks
-    return detector.detection(*arguments), detector.miss(*arguments)
+    law, strength = design.scenario.law, math.sqrt(np.mean(design.truth.strengths**2))
+    shares, chances = _look_powers(design)
+    d = (amplitude * [stage.d for stage in design.stages])[..., None] * np.sqrt(shares)
+    arguments = d, design.thresholds_at(strength)[..., None], design.looks[:, None]
+    return (law.detection(*arguments) * chances).sum(-1), (law.miss(*arguments) * chances).sum(-1)
+
+
+def _look_powers(design: Design) -> tuple[Floats, Floats]:
+    """[stage, node]: a dwell's power over its mean, and the chance of that, as bits flip during its looks.
+
+    It is the quadrature of a beta law with the same mean and variance.
+    """
+    rate = design.scenario.impairments.bit_rate
+    means = [losses.random_steps(rate, stage.seconds) for stage in design.stages]
+    if min(means) > STEADY_ENOUGH:
+        return np.ones((1, 1)), np.ones((1, 1))
+    nodes = []
+    for mean, stage in zip(np.minimum(means, STEADY_ENOUGH), design.stages, strict=True):
+        count = min(stage.looks, MOST_FLIPPED_LOOKS) / min(FLIP_VARIANCE, 2 * mean / (1 - mean)) - 1
+        places, weights = special.roots_jacobi(FLIP_NODES, (1 - mean) * count - 1, mean * count - 1)
+        nodes.append([(places + 1) / 2 / mean, weights / weights.sum()])
+    shares, chances = np.swapaxes(nodes, 0, 1)
+    return shares, chances
 
 
 def wrong_answer(design: Design, strength: float) -> Floats:
     """The chance of a yes in a wrong cell, with a named code's sidelobes: [cell or 0, stage]."""
     if design.sidelobes is None or not strength:
-        return np.asarray(detector.false_alarm(design.thresholds, design.looks))
+        return np.asarray(design.scenario.law.false_alarm(design.thresholds, design.looks))
     columns = []
-    for stage, threshold in zip(design.stages, design.thresholds.T, strict=True):
+    for stage, threshold in zip(design.stages, design.thresholds_at(strength).T, strict=True):
         size, chance = design.sidelobes.law(design.samples(stage.d), stage.looks)
         columns.append(_sidelobe_yes(design, stage, threshold, strength * size) @ chance)
     return np.column_stack(columns).clip(max=1 - 1e-9)
@@ -96,7 +123,7 @@ def wrong_answer(design: Design, strength: float) -> Floats:
 def _sidelobe_yes(design: Design, stage: Stage, thresholds: Floats, size: Floats) -> Floats:
     """[threshold, size]: the chance of a yes on a sidelobe of that amplitude over the design's."""
     d = stage.d * math.sqrt(design.truth.efficiency) * size
-    return np.asarray(detector.detection(d, thresholds[:, None], stage.looks))
+    return np.asarray(design.scenario.law.detection(d, thresholds[:, None], stage.looks))
 
 
 def sidelobe_error(design: Design) -> float:
@@ -129,7 +156,30 @@ def wrong_visit(design: Design, test: Test, strength: float) -> Visit:
     yes = wrong_answer(design, strength)
     reached = np.cumprod([1, *yes[0, :-1]]).clip(1e-300, 1 - 1e-16)
     share = -np.expm1(bank * np.log1p(-reached)) / (bank * reached) if bank > 1 else 1
-    return automaton_visit(test, yes, 1 - yes, design.dwell_seconds * share)
+    visit = automaton_visit(test, yes, 1 - yes, design.dwell_seconds * share)
+    if design.sidelobes is None or not strength or len(test.stages) == 1 or len(yes) > 1:
+        return visit
+    more = max(
+        _accepts_a_lasting_sidelobe(design, test, strength, visit) / REPEATS_WITHIN, visit.accept[0, 0]
+    )
+    accept = visit.accept * more / max(visit.accept[0, 0], 1e-300)
+    return Visit(accept, visit.leave * (1 - more) / max(1 - visit.accept[0, 0], 1e-300), visit.dwells)
+
+
+def _accepts_a_lasting_sidelobe(design: Design, test: Automaton, strength: float, visit: Visit) -> float:
+    """The chance of a false lock if a cell keeps its sidelobe for all the dwells of a visit.
+
+    To give each dwell a new one is too kind, once a dwell is much of the code's period.
+    """
+    assert design.sidelobes is not None
+    last, (accept, seconds, _) = design.stages[-1], visit.accept[:, 0]
+    dwells = seconds / max(accept, 1e-300) / design.dwell_seconds[0] if len(design.stages) == 1 else 1
+    size, chance = design.sidelobes.law(design.samples(last.d), last.looks * max(dwells, 1))
+    each = zip(design.stages, design.thresholds_at(strength).T, strict=True)
+    yes = np.concatenate([_sidelobe_yes(design, *stage, strength * size) for stage in each]).T.clip(
+        max=1 - 1e-9
+    )
+    return float(automaton_visit(test, yes, 1 - yes, design.dwell_seconds).accept[0] @ chance)
 
 
 def cases(design: Design, test: Test) -> list[Case]:
@@ -179,6 +229,12 @@ def _visits(design: Design, test: Test, amplitude: Floats) -> Visit:
     )
 
 
+def fading_gains(design: Design) -> Floats:
+    """Equally likely amplitudes, if a fade outlasts a dwell."""
+    lasts = design.scenario.impairments.fade_s >= design.dwell_seconds[0]
+    return np.sqrt(-np.log(_nodes(FADING_NODES) + 0.5)) if lasts else np.ones(1)
+
+
 def passes_in_a_fade(changes: float, ends: Floats) -> Floats:
     """From the chances that a pass changes the fade, and ends the search. A deep one takes the most."""
     return 1 / (changes + (1 - changes) * ends)
@@ -189,11 +245,10 @@ def _lumped(design: Design, test: Test, wrong: Visit, amplitude: Floats) -> list
 
     A fade that outlasts a dwell is taken to hold for that visit.
     """
-    fades = (fade_s := design.scenario.impairments.fade_s) >= design.dwell_seconds[0]
-    rayleigh = np.sqrt(-np.log(_nodes(FADING_NODES) + 0.5)) if fades else np.ones(1)
+    fade_s, rayleigh = design.scenario.impairments.fade_s, fading_gains(design)
     near = _visits(design, test, amplitude[:, None] * rayleigh[:, None, None])  # [place, fade, cell]
     left = np.cumprod(near.leave[0], axis=-1)
-    changes = min(design.cells * float(np.mean(wrong.seconds)) / fade_s, 1) if fades else 1.0
+    changes = min(design.cells * float(np.mean(wrong.seconds)) / fade_s, 1) if len(rayleigh) > 1 else 1.0
     shares = passes_in_a_fade(changes, 1 - left[..., -1])
     shares /= shares.sum(-1, keepdims=True)
     if amplitude.shape[1] == 1:

@@ -105,6 +105,8 @@ class Family:
         """Why the scenario does not allow it, as the rest of a sentence that begins with its name."""
         if PHASES.index(scenario.phase) < PHASES.index(phase := self.evidence.phase):
             return f"needs a carrier phase that holds for longer: give --phase {phase}, if yours does"
+        if scenario.cfar and not self.evidence.thresholded:
+            return "has no threshold for --cfar to set"
         if scenario.errors_by_cell and (not self.evidence.thresholded or len(self.dwell_names) > 1):
             return "has no single alpha and beta to differ by cell"
         return None

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pnacq.dsp import detector as laws
 from pnacq.dsp.combined_evidence import Diluted, Shared, new_averaged
 from pnacq.dsp.evidence import Detector, Hard, KnownPhase, Pooled, Soft, new_coherent
 from pnacq.experiments.exact.visits import wrong_answer
@@ -36,10 +35,10 @@ class Evidence(NamedTuple):
 
 
 def _hard(design: Design, expected: list[float]) -> Detector:
-    arguments = design.cell_gain[:, None] * expected, design.thresholds, design.looks
-    alpha = wrong_answer(design, 1.0)
-    no = np.log(np.maximum(laws.miss(*arguments), 1e-300)) - np.log1p(-alpha)
-    yes = np.log(np.maximum(laws.detection(*arguments), 1e-300) / alpha)
+    arguments = design.cell_gain[:, None] * expected, design.thresholds_at(1.0), design.looks
+    alpha, law = wrong_answer(design, 1.0), design.scenario.law
+    no = np.log(np.maximum(law.miss(*arguments), 1e-300)) - np.log1p(-alpha)
+    yes = np.log(np.maximum(law.detection(*arguments), 1e-300) / alpha)
     # A yes must stay positive and a no negative, however little they are worth.
     columns = np.broadcast_arrays(2 * design.thresholds, np.minimum(no, -1e-12), np.maximum(yes, 1e-12))
     return Hard(design.looks, np.ascontiguousarray(np.stack(columns, axis=-1).swapaxes(0, 1)))

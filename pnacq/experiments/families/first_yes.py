@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from pnacq.arrays import Floats
-from pnacq.dsp import detector
 from pnacq.experiments.exact import NotCalculable
 from pnacq.experiments.exact.analysis import Analysis, Rules
 from pnacq.experiments.exact.ordered import Chances, OrderedAnalysis, traffic_of
@@ -121,9 +120,9 @@ class FirstYesAnalysis(OrderedAnalysis):
 
 def _no_llr(design: Design) -> Floats:
     """What the receiver takes a no to be worth, in all cells or in each."""
-    stage, thresholds = design.stages[0], design.thresholds[:, 0]
-    beta = detector.miss(design.expected_d(stage) * design.cell_gain, thresholds, stage.looks)
-    worth = np.log(np.maximum(beta, 1e-300)) - np.log1p(-detector.false_alarm(thresholds, stage.looks))
+    stage, thresholds, law = design.stages[0], design.thresholds[:, 0], design.scenario.law
+    beta = law.miss(design.expected_d(stage) * design.cell_gain, thresholds, stage.looks)
+    worth = np.log(np.maximum(beta, 1e-300)) - np.log1p(-law.false_alarm(thresholds, stage.looks))
     return np.asarray(np.minimum(worth, -1e-12))  # as in the detector, a no always counts against its cell
 
 

@@ -95,8 +95,10 @@ class MaximumAnalysis(Analysis):
         design = self.design
         if design.scenario.but(frequency_offset=0.0).impaired:
             return "the impairments"
-        if design.sidelobes is None:
-            return None
+        if design.scenario.cfar and design.correlators > 1:
+            return "the bank's one estimate of the noise"
+        if design.sidelobes is None or design.scenario.cfar:
+            return "the code's sidelobes" if design.sidelobes else None
         ideal = MaximumAnalysis(design.in_scenario(code_name=None), self.test)
         pairs = zip(self._chances, ideal._chances, strict=True)
         faint = all(coded.wrong <= FAINT_SIDELOBES * plain.wrong for coded, plain in pairs)

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from pnacq.arrays import Floats
 from pnacq.experiments.exact.analysis import MAX_PASSES, Analysis, Outcome, Rules
-from pnacq.experiments.exact.visits import neighbourhood, true_answers, wrong_answer
+from pnacq.experiments.exact.visits import fading_gains, neighbourhood, true_answers, wrong_answer
 from pnacq.experiments.families.base import UNLIMITED, Family
 from pnacq.experiments.families.evidence import HARD
 from pnacq.experiments.families.parameters import LOOKS, PASSES, Parameter, Strictness, alpha, dwell
@@ -22,7 +23,7 @@ from pnacq.search.policies.shortlist import Shortlist
 from pnacq.search.priors import MAX_CELLS
 from pnacq.search.shortlist_exact import one_pass, shortlist_figures
 
-CAPACITIES_TRIED = 25
+CAPACITIES_TRIED, PLACE_GROUPS = 25, 4
 
 
 @dataclass(frozen=True)
@@ -65,21 +66,21 @@ class ShortlistAnalysis(Analysis):
     """Its unit of work is a round: one scan and its verifications."""
 
     def with_signal(self, rules: Rules) -> Outcome:
-        return Outcome.mean([self._rounds(strength, rules) for strength in self.design.truth.strengths])
+        return Outcome.mean([self._rounds(strength, pd, rules) for strength, pd in self._states])
 
     def units_in(self, passes: int) -> float:
         return passes
 
     def empty_search(self, units: float, penalty: float | None) -> Outcome:
-        return self._rounds(0.0, Rules(units, penalty))
+        return self._rounds(0.0, self._detections(0.0)[0], Rules(units, penalty))
 
     def absent(self, rules: Rules) -> Outcome:
         return self.without_signal(self.design.passes or MAX_PASSES)
 
     def passed_over(self) -> tuple[Floats, Floats]:
         design, chances = self.design, []
-        for strength in design.truth.strengths:
-            false_alarm, pd = wrong_answer(design, strength)[0], self._detection(strength)
+        for strength, pd in self._states:
+            false_alarm = wrong_answer(design, strength)[0]
             found = one_pass(
                 design.cells, design.parameters["capacity"], false_alarm[0], pd[0], false_alarm[1], pd[1]
             )
@@ -92,11 +93,15 @@ class ShortlistAnalysis(Analysis):
     def further_approximation(self) -> str | None:
         return "the limit on passes" if self.design.passes else None
 
-    def _rounds(self, strength: float, rules: Rules) -> Outcome:
+    @cached_property
+    def _states(self) -> list[tuple[float, tuple[float, float]]]:
+        return [(each, pd) for each in self.design.truth.strengths for pd in self._detections(each)]
+
+    def _rounds(self, strength: float, detection: tuple[float, float], rules: Rules) -> Outcome:
         """Without end. With a strength of 0 there is no signal, and `rules.visits` counts rounds."""
         design = self.design
         capacity, (scan_alpha, alpha2) = design.parameters["capacity"], wrong_answer(design, strength)[0]
-        pd, pd2 = self._detection(strength)
+        pd, pd2 = detection
         stops = alpha2 if rules.penalty is None else 0.0
         if strength:
             found = shortlist_figures(
@@ -122,12 +127,22 @@ class ShortlistAnalysis(Analysis):
             p_right, p_wrong, scans + checks, air, air + (switch * switches if switch else 0.0) + penalties
         )
 
-    def _detection(self, strength: float) -> tuple[float, float]:
-        """Of the scan and of the verification. With impairments, in the best cell."""
+    def _detections(self, strength: float) -> list[tuple[float, float]]:
+        """Of the scan, and then of the verification, for equally likely places of the signal.
+
+        The cells near the signal count as one. The scan and the verification meet fades of their own.
+        """
         design = self.design
-        amplitude = neighbourhood(design).max(1) if design.scenario.impaired else np.ones((1, 1))
-        scan, check = true_answers(design, strength * amplitude)[0].mean(0)
-        return scan, check
+        near = neighbourhood(design) if design.scenario.impaired else np.ones((1, 1, 1))
+        yes = true_answers(design, strength * near[:, None] * fading_gains(design)[:, None, None])[0]
+        scan, check = yes[..., 0], yes[..., 1]  # [place, fade, cell]
+        if scan.size == 1:
+            return [(scan.item(), check.item())]
+        listed = 1 - np.prod(1 - scan, axis=-1).mean(1)
+        found = 1 - np.prod(1 - scan[:, :, None] * check[:, None], axis=-1).mean((1, 2))
+        groups = np.array_split(np.argsort(found), min(len(found), PLACE_GROUPS))
+        means = [(listed[each].mean(), 1 / np.mean(1 / np.maximum(found[each], 1e-300))) for each in groups]
+        return [(pd, min(both / max(pd, 1e-300), 1.0)) for pd, both in means]
 
 
 # The starting values are about those that `tune` finds on the textbook link.

@@ -136,7 +136,7 @@ class Design:
                 self._declared(f"looks{suffix}", 1),
                 self._declared(f"alpha{suffix}"),
             )
-            bound = (alpha, detector.threshold_for(alpha, looks)) if alpha else (math.nan, math.nan)
+            bound = (alpha, self.scenario.law.threshold_for(alpha, looks)) if alpha else (math.nan, math.nan)
             stages.append(Stage(d, looks, self.scenario.seconds(d), *bound))
         return tuple(stages)
 
@@ -183,6 +183,20 @@ class Design:
         if scenario.cell_alpha is not None:
             return np.asarray(detector.threshold_for(scenario.cell_alpha, first.looks))[:, None]
         return np.array([[stage.threshold for stage in self.stages]])
+
+    @cached_property
+    def signal_in_references(self) -> Floats:
+        """For each stage, what CFAR's correlators hear of a named code at unit strength, over the noise."""
+        scenario = self.scenario
+        if not (scenario.cfar and scenario.code_name):
+            return np.zeros(len(self.stages))
+        density = losses.user_density(self.truth.efficiency, scenario.chip_rate, scenario.samples_per_chip)
+        periods = [max(self.samples(stage.d) / len(scenario.code), 1) for stage in self.stages]
+        return np.array([scenario.cn0_hz * density * each for each in periods])
+
+    def thresholds_at(self, strength: float) -> Floats:
+        """Over the true noise, with a signal of this strength on the air."""
+        return np.asarray(self.thresholds * (1 + strength**2 * self.signal_in_references))
 
     @cached_property
     def cell_gain(self) -> Floats:
@@ -254,11 +268,19 @@ class Design:
         return math.hypot(scenario.drift, scenario.chips_a_cycle * self.bin_hz / math.sqrt(12))
 
     @property
+    def spreading(self) -> float:
+        """Chips a second by which a window's edges move outwards, so that no drift takes the signal out."""
+        scenario = self.scenario
+        return (
+            0.0 if scenario.circular else abs(scenario.drift) + abs(scenario.chips_a_cycle) * self.bin_hz / 2
+        )
+
+    @property
     def way_out(self) -> str | None:
-        """How the signal may leave the cells that are searched, if it can."""
+        """How the signal may get away from the cells that are searched, if it can."""
         if self.scenario.impairments.doppler_rate:
             return "the frequency moves out of the span"
-        return "the code drifts out of the window" if self.drift and not self.scenario.circular else None
+        return "the code drifts faster than the search covers its window" if self.spreading else None
 
     def steady_share(self, seconds: float) -> float:
         """The power that a look keeps through all changes of gain during it, and through interference."""

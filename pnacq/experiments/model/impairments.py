@@ -268,6 +268,10 @@ class Impairments:
         return self.effect.motion.get("doppler_rate", 0.0)
 
     @property
+    def bit_rate(self) -> float:
+        return self.effect.motion.get("bit_rate", 0.0)
+
+    @property
     def fade_s(self) -> float:
         """For how long a random gain holds; 0 if there is none."""
         return 1 / self.effect.motion.get("fade_rate", math.inf)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pnacq.arrays import Floats, Ints
+from pnacq.dsp.cfar import EnergyLaw
 from pnacq.dsp.chips import RECTANGULAR, Rectangular
 from pnacq.dsp.codes import Chips, code_from_name
 from pnacq.dsp.sidelobes import Sidelobes, sidelobes
@@ -59,6 +60,7 @@ class Scenario:
     rf: float | None = None  # None if Doppler does not move the code
     pull_in: float = USUAL_PULL_IN
     given_pull_in_hz: float | None = None
+    cfar: int | None = None
     impairments: Impairments = field(default_factory=Impairments)
     merged_prior: Prepared | None = None  # only in a `for_solvers` copy
 
@@ -74,6 +76,10 @@ class Scenario:
     def flat(self) -> bool:
         """Whether all timings are equally likely."""
         return self.timings > MAX_CELLS or bool(np.ptp(self.prior) == 0)
+
+    @property
+    def law(self) -> EnergyLaw:
+        return EnergyLaw(self.cfar)
 
     @property
     def errors_by_cell(self) -> bool:

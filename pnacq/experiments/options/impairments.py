@@ -39,6 +39,13 @@ class _CellOptions(ScenarioOptions):
     pull_in_hz: float | None = _impairment(
         None, "Its largest frequency error. Default: a tenth of C/N0 in Hz.", gt=0
     )
+    cfar: Count | None = option(
+        None,
+        "What a real receiver faces",
+        "Estimate the noise power in each dwell, with this many more correlators.",
+        ge=1,
+        le=4096,
+    )
 
     def unmet_needs(self) -> dict[str, str]:
         needs = super().unmet_needs()

@@ -59,6 +59,7 @@ def truth_from(options: ScenarioOptions, cells_per_chip: int | None = None) -> T
         rf=(values["rf"] or radio_frequency(options.code)) if "rf" in values else None,
         pull_in=values.get("pull_in", USUAL_PULL_IN),
         given_pull_in_hz=values.get("pull_in_hz"),
+        cfar=values.get("cfar"),
         impairments=impairments_of(values),
     )
     _check(scenario, hertz or 0.0)
@@ -125,7 +126,6 @@ def _check(scenario: Scenario, frequency_offset: float) -> None:
         raise InputError(f"rf = {scenario.rf:g} is in Hz: at least the chip rate, and ten times the Doppler")
     for impairment in scenario.impairments.each:
         impairment.check(scenario)
-    if scenario.impaired and scenario.errors_by_cell:
-        raise InputError(
-            "cell-alpha and cell-beta already say what each cell does: leave out the impairments"
-        )
+    if (scenario.impaired or scenario.cfar) and scenario.errors_by_cell:
+        other = "the impairments" if scenario.impaired else "cfar"
+        raise InputError(f"cell-alpha and cell-beta already say what each cell does: leave out {other}")

@@ -36,7 +36,11 @@ class StageSummary:
 def stage_summaries(design: Design) -> list[StageSummary]:
     def summary(stage: Stage) -> StageSummary:
         hard = math.isfinite(stage.threshold)
-        beta = detector.miss(design.expected_d(stage), stage.threshold, stage.looks) if hard else math.nan
+        beta = (
+            design.scenario.law.miss(design.expected_d(stage), stage.threshold, stage.looks)
+            if hard
+            else math.nan
+        )
         return StageSummary(
             d=stage.d,
             looks=stage.looks,
@@ -79,6 +83,8 @@ def scenario_line(truth: Truth) -> str:
     correlators = scenario.correlators if scenario.doppler else min(scenario.correlators, scenario.timings)
     bank = f", {correlators} correlators" if correlators > 1 else ""
     link = f"C/N0 {strength} dB-Hz{truly}{bank}{PHASE_WORDS[scenario.phase]}"
+    if scenario.cfar:
+        link += f", CFAR on {scenario.cfar} cells"
     if scenario.doppler:
         drift = f"at {scenario.rf:g} Hz" if scenario.rf else "that does not move the code (no --rf)"
         link += f", Doppler of ±{scenario.doppler:g} Hz {drift}"
@@ -120,6 +126,8 @@ def design_report(design: Design) -> RenderableType:
     lines = [f"Samples are at {design.scenario.sample_rate:.10g} a second; d and SNR are of one look."]
     if design.family.evidence.thresholded:
         lines.append("The threshold is in mean noise energies of one look, and alpha is per cell and dwell.")
+        if count := design.scenario.cfar:
+            lines.append(f"Each dwell estimates that energy afresh, with {count} more correlators.")
     else:
         columns, rows = columns[:5], [row[:5] for row in rows]
     if design.strictness_given:

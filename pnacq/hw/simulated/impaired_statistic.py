@@ -9,6 +9,7 @@ from pnacq.arrays import Complexes, Floats, Ints
 from pnacq.dsp.waveform import noise, phasor
 from pnacq.hw.front_end import CellGrid, Dwells
 from pnacq.hw.simulated.channel import Channel
+from pnacq.hw.simulated.noise_floor import Floor
 from pnacq.hw.simulated.transmitter import AWAY, Transmitter
 from pnacq.kernel import kernel
 
@@ -24,6 +25,7 @@ def further_slices(pace_hz: float, seconds: float) -> float:
 class ImpairedStatistic(NamedTuple):
     channel: Channel
     dwells: Dwells
+    floor: Floor
     d: Floats
     sidelobe: Floats  # its standard deviation in a wrong cell, for each stage
     tick_s: float
@@ -60,6 +62,8 @@ class ImpairedStatistic(NamedTuple):
                 total += z[index * looks + look]
             if self.dwells.summed:
                 z[look] = total * (1 / math.sqrt(n))
+        self.floor.draw_looks(looks, stage, self.channel.transmitter.strength[0], rng)
+        self.floor.scale_outputs(z, n, looks, stage)
         self.ended[0] = now * self.tick_s + looks * seconds
         return int(self.dwells.ticks[stage] * looks)
 

@@ -10,6 +10,7 @@ from pnacq.arrays import Complexes, Floats, Ints
 from pnacq.dsp.waveform import correlate, mix, noise, phasor, quantise
 from pnacq.hw.front_end import TICKS_A_SAMPLE, CellGrid, Dwells
 from pnacq.hw.simulated.channel import Channel
+from pnacq.hw.simulated.noise_floor import Floor
 from pnacq.hw.simulated.transmitter import CHUNK, Code, Transmitter
 
 STEADY_SAMPLES = 32  # for which a moving frequency is held
@@ -44,6 +45,7 @@ class Interferers(NamedTuple):
 class ImpairedWaveform(NamedTuple):
     channel: Channel
     dwells: Dwells
+    floor: Floor
     amplitude: float
     code: Code
     sample_rate: float
@@ -83,17 +85,21 @@ class ImpairedWaveform(NamedTuple):
             for first in range(start, start + length, CHUNK):
                 count = min(CHUNK, start + length - first)
                 self.draw_channel(first, count, carrier, rng)
-                tuned_to = math.nan
+                tuned_to = clocked_at = math.nan
                 for index in range(n):
                     turns_a_sample = -grid.hertz(cells[index]) / self.sample_rate
-                    if turns_a_sample != tuned_to:
-                        if index == 0 or grid.chips_a_cycle:
-                            self.receive(self.samples[:count], first, cells[index])
+                    slip = grid.slipped(cells[index], (first + count) / self.sample_rate)
+                    if slip != clocked_at:
+                        self.receive(self.samples[:count], first, cells[index])
+                    if slip != clocked_at or turns_a_sample != tuned_to:
                         mix(self.mixed, self.samples[:count], turns_a_sample * first, turns_a_sample)
-                        tuned_to = turns_a_sample
+                    tuned_to, clocked_at = turns_a_sample, slip
                     timing = math.floor(grid.timing_of(cells[index]) + 0.5)
                     replica = self.code.samples[self.code.place(epoch + first, timing) :]
                     z[index // group * looks + look] += scale * correlate(self.mixed[:count], replica)
+                self.floor.add_samples(self.mixed[:count], epoch + first)
+            self.floor.end_look(scale)
+        self.floor.scale_outputs(z, n, looks, stage)
         self.ended[0] = (now // TICKS_A_SAMPLE + looks * length) / self.sample_rate
         return int(self.dwells.ticks[stage] * looks)
 

@@ -8,6 +8,7 @@ import numpy as np
 from pnacq.arrays import Complexes, Floats, Ints
 from pnacq.dsp.waveform import noise
 from pnacq.hw.front_end import TICKS_A_SAMPLE, Dwells
+from pnacq.hw.simulated.noise_floor import Floor
 from pnacq.hw.simulated.transmitter import AWAY, CHUNK, Code, Transmitter
 
 
@@ -16,6 +17,7 @@ class Statistic(NamedTuple):
 
     transmitter: Transmitter
     dwells: Dwells
+    floor: Floor
     d: Floats  # for each stage
 
     def hide(self, cell: int, rng: np.random.Generator) -> None:
@@ -31,8 +33,11 @@ class Statistic(NamedTuple):
                 d = self.d[stage] * math.sqrt(outputs / n)
                 for look in range(looks):
                     z[index % outputs * looks + look] += d * self.transmitter.carrier_in(0, look, rng)
-                return int(self.dwells.ticks[stage] * looks)
-        self.transmitter.visit[0] = AWAY
+                break
+        else:
+            self.transmitter.visit[0] = AWAY
+        self.floor.draw_looks(looks, stage, self.transmitter.strength[0], rng)
+        self.floor.scale_outputs(z, n, looks, stage)
         return int(self.dwells.ticks[stage] * looks)
 
     def is_right(self, cell: int) -> bool:
@@ -44,6 +49,7 @@ class CodedStatistic(NamedTuple):
 
     transmitter: Transmitter
     dwells: Dwells
+    floor: Floor
     d: Floats
     code: Code
 
@@ -64,6 +70,8 @@ class CodedStatistic(NamedTuple):
                 for index in range(output * group, (output + 1) * group):
                     agreement += self.agreement(cells[index], start, length)
                 z[output * looks + look] = scale * agreement + noise(rng)
+        self.floor.draw_looks(looks, stage, self.transmitter.strength[0], rng)
+        self.floor.scale_outputs(z, n, looks, stage)
         return int(self.dwells.ticks[stage] * looks)
 
     def agreement(self, cell: int, start: int, length: int) -> int:

@@ -8,12 +8,14 @@ import numpy as np
 from pnacq.arrays import Complexes, Floats, Ints
 from pnacq.dsp.waveform import bpsk_in_noise, correlate
 from pnacq.hw.front_end import TICKS_A_SAMPLE, Dwells
+from pnacq.hw.simulated.noise_floor import Floor
 from pnacq.hw.simulated.transmitter import CHUNK, Code, Transmitter
 
 
 class Waveform(NamedTuple):
     transmitter: Transmitter
     dwells: Dwells
+    floor: Floor
     amplitude: float
     code: Code
     samples: Complexes  # buffers of one chunk
@@ -37,6 +39,7 @@ class Waveform(NamedTuple):
                 samples = self.samples[:count]
                 sent = self.code.samples[self.code.place(first, self.transmitter.cell[0]) :]
                 bpsk_in_noise(samples, sent, carrier, rng)
+                self.floor.add_samples(samples, first)
                 if self.dwells.summed:
                     replica_energy += self.sum_replicas(cells, n, first, count)
                     z[look] += correlate(samples, self.replica)
@@ -47,6 +50,8 @@ class Waveform(NamedTuple):
                         z[index * looks + look] += correlate(samples, replica)
             for output in range(outputs):
                 z[output * looks + look] *= 1 / math.sqrt(max(replica_energy, 1.0))
+            self.floor.end_look(1 / math.sqrt(length))
+        self.floor.scale_outputs(z, n, looks, stage)
         return int(self.dwells.ticks[stage] * looks)
 
     def sum_replicas(self, cells: Ints, n: int, first: int, count: int) -> float:
