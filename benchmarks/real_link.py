@@ -1,14 +1,17 @@
 """Every policy's default design on a matrix of real links, as docs/real-link.md states it. Takes an hour.
 
-python benchmarks/real_link.py [--policy NAME ...] [--link NAME ...] [--trials N] [--tune] [--waveform]
+python benchmarks/real_link.py [--policy NAME ...] [--link NAME ...] [--trials N] [--tune] [--waveform N]
 """
 
 import argparse
+import math
 import sys
 from contextlib import suppress
 
 import pnacq
 from pnacq.experiments.families import BUILT_IN
+from pnacq.experiments.tuning.goal import Goal
+from pnacq.experiments.tuning.search import tuned
 
 USUAL = {"cells": 100, "cells_per_chip": 2, "cn0": 45}
 LINKS = {
@@ -23,7 +26,7 @@ LINKS = {
     "peaked": {"prior": "gaussian:8"},
 }
 CODES = (None, "gold:10:3")
-STRONGER_DB, TIME_WITHIN, OVER_TUNED = 10, 0.15, 2
+STRONGER_DB, TIME_WITHIN, WRONG_WITHIN, OVER_TUNED = 10, 0.15, 2, 2
 
 
 def row(*cells):
@@ -35,29 +38,41 @@ def failures(measured):
 
 
 def ratio(seconds, measured, low, high):
-    """Of a time to the measured one, which misses only if no time in its interval would do."""
-    least, most = measured.mean_time_s_ci
-    return f"{seconds / measured.mean_time_s:.2f}{' MISSED' * (not low * least <= seconds <= high * most)}"
+    """Of a time to the measured one. Sampling error excuses no more than 10 %."""
+    found, error = seconds / measured.mean_time_s, min(measured.tally.precision, 0.1)
+    return f"{found:.2f}{' MISSED' * (not low * (1 - error) <= found <= high * (1 + error))}"
+
+
+def false_locks(predicted, measured):
+    """The expected count, which misses if no chance in the measured interval is within the factor."""
+    low, high = measured.p_wrong_ci
+    near = low / WRONG_WITHIN <= predicted.p_wrong <= high * WRONG_WITHIN
+    return f"{predicted.p_wrong * measured.trials:.1f}{' MISSED' * (not near)}"
 
 
 def results(options, asked):
-    measured = pnacq.simulate(**options, trials=asked.trials)
-    found = [f"{measured.mean_energy:.0f}", failures(measured), "-", "declines", "-", "-"]
+    def simulate(**more):
+        return pnacq.simulate(**options | {"trials": asked.trials, "workers": asked.workers} | more)
+
+    measured = simulate()
+    found = [f"{measured.mean_energy:.0f}", failures(measured), "-", "declines", "-", "-", "-"]
     if options["code"]:
         found[2] = f"holds to {measured.holds_up_to_dbhz}"
     else:
-        found[2] = failures(
-            pnacq.simulate(**options, true_cn0=USUAL["cn0"] + STRONGER_DB, trials=asked.trials)
-        )
+        found[2] = failures(simulate(true_cn0=USUAL["cn0"] + STRONGER_DB))
     with suppress(pnacq.InputError):
-        found[3] = ratio(pnacq.predict(**options).mean_time_s, measured, 1 - TIME_WITHIN, 1 + TIME_WITHIN)
-    if asked.tune:
-        found[4] = ratio(
-            pnacq.tune(**options, trials=asked.trials).designs[0].mean_time_s, measured, 1 / OVER_TUNED, 9
-        )
-    if asked.waveform:
-        on_samples = pnacq.simulate(**options, level="waveform", trials=asked.trials // 10)
-        found[5] = f"{ratio(measured.mean_time_s, on_samples, 0.95, 1.05)}, {failures(on_samples)}"
+        predicted = pnacq.predict(**options)
+        found[3] = ratio(predicted.mean_time_s, measured, 1 - TIME_WITHIN, 1 + TIME_WITHIN)
+        found[4] = false_locks(predicted, measured)
+    if asked.tune and not options["code"]:
+        design = measured.design
+        best = tuned(design.truth, design.family, Goal(design.success, None, {}, 1, asked.workers))
+        found[5] = ratio(simulate(set=best.parameters).mean_time_s, measured, 1 / OVER_TUNED, math.inf)
+    if asked.waveform and options["code"]:
+        on_samples = simulate(level="waveform", trials=asked.waveform)
+        low, high = on_samples.tally.ticks.interval(on_samples.trials, on_samples.design.tick_s, 1e-4)
+        verdict = " MISSED" * (not low <= measured.mean_time_s <= high)
+        found[6] = f"{measured.mean_time_s / on_samples.mean_time_s:.2f}{verdict}, {failures(on_samples)}"
     return found
 
 
@@ -67,10 +82,12 @@ def main():
     parser.add_argument("--link", nargs="+", default=list(LINKS), choices=list(LINKS))
     parser.add_argument("--trials", type=int, default=5000)
     parser.add_argument("--tune", action="store_true")
-    parser.add_argument("--waveform", action="store_true")
+    parser.add_argument("--waveform", type=int, default=0, help="trials on samples")
+    parser.add_argument("--workers", type=int)
     asked, missed = parser.parse_args(), 0
     phases = {each.name: each.evidence.phase for each in BUILT_IN if each.evidence.needs_lasting_phase}
-    columns = "policy", "link", "code", "T·L", "failures", "at +10 dB", "predicted", "tuned", "on samples"
+    columns = "policy", "link", "code", "T·L", "failures", "at +10 dB", "predicted time", "and false locks"
+    columns += "tuned", "on samples"
     row(*columns)
     row(*["---"] * len(columns))
     for policy in asked.policy:

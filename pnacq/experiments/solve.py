@@ -8,12 +8,12 @@ from functools import cache
 from typing import NoReturn
 
 from pnacq.dsp import detector
-from pnacq.dsp.cfar import EnergyLaw
 from pnacq.errors import InputError
 from pnacq.experiments.exact import NotCalculable
 from pnacq.experiments.families import family_of
 from pnacq.experiments.families.base import Family
 from pnacq.experiments.families.dwells import suited
+from pnacq.experiments.families.operating_point import operating_point
 from pnacq.experiments.families.parameters import LEAST_ALPHA, LOOKS, alpha, dwell
 from pnacq.experiments.model.design import Design, Parameters
 from pnacq.experiments.model.hand_over import hand_over_for
@@ -49,7 +49,7 @@ def design_at(options: ThresholdOptions, truth: Truth, d: float | None, sampled:
         least = dict.fromkeys(perfect, LEAST_ALPHA) | ({"pd": None} if options.pd == 1 else {})
         options = options.model_copy(update=least)
     design = solve(
-        truth, family, _given_parameters(options, family, d, truth.scenario.law), options.success, sampled
+        truth, family, _given_parameters(options, family, d, truth.assumed), options.success, sampled
     )
     asked = "success" in options.asked()
     if design.success is None and asked:
@@ -61,9 +61,7 @@ def design_at(options: ThresholdOptions, truth: Truth, d: float | None, sampled:
     return replace(design, perfect=perfect) if perfect else design
 
 
-def _given_parameters(
-    options: ThresholdOptions, family: Family, d: float | None, law: EnergyLaw
-) -> Parameters:
+def _given_parameters(options: ThresholdOptions, family: Family, d: float | None, truth: Truth) -> Parameters:
     """`--set`, and the first stage's d, alpha and looks under any of their names."""
     parameters = family.spelt(options.set)
     for names in (("alpha", "threshold"), ("beta", "pd"), ("looks",)):
@@ -76,14 +74,14 @@ def _given_parameters(
     first = {
         key: ranges[key].checked(key, given[key]) for key in ranges if key in given and key in family.known
     }
-    looks = first.get("looks", 1)
+    looks, law = first.get("looks", 1), truth.scenario.law
     if options.threshold is not None:
         first["alpha"] = law.false_alarm(options.threshold, looks)
     if (beta := options.beta if options.pd is None else 1 - options.pd) is not None:
         if ("d" in first) == ("alpha" in first):
             raise InputError(TWO_OF_THREE)
-        point = law.operating_point(first.get("d"), first.get("alpha"), beta, looks)
-        first |= {"d": point.d, "alpha": point.alpha}
+        first["d"], point = operating_point(truth, law, first.get("d"), first.get("alpha"), beta, looks)
+        first["alpha"] = point.alpha
     if first.get("alpha", 1) < LEAST_ALPHA:
         raise InputError("that threshold is so high that noise never crosses it: alpha would be under 1e-300")
     family.spelt(dict.fromkeys((given | first).keys() - family.known))  # refuses those that it lacks

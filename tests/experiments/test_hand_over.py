@@ -224,3 +224,16 @@ def test_a_prediction_allows_for_neighbours_fades_and_flipped_bits(options):
     link = {"cells": 40, "cells_per_chip": 2} | options
     low, high = pnacq.simulate(**link, trials=4000).mean_time_s_ci
     assert 0.85 * low < pnacq.predict(**link).mean_time_s < 1.15 * high
+
+
+@pytest.mark.parametrize("link", [{}, {"cells_per_chip": 1}, {"pull_in": 0.2}, {"echo": "0.7:-5"}], ids=str)
+def test_predicted_false_locks_are_within_a_factor_3(link):
+    options = {"cells": 6, "cells_per_chip": 2, "policy": "tong", "success": 0.9} | link
+    low, high = pnacq.simulate(**options, trials=30_000).p_wrong_ci
+    assert 0 < low / 3 < pnacq.predict(**options).p_wrong < 3 * high
+
+
+def test_a_beta_that_is_asked_for_holds_after_the_losses():
+    link = {"cells_per_chip": 2, "bit_rate": 500, "alpha": 1e-4, "beta": 0.2}
+    found = pnacq.predict(**link)
+    assert (found.beta, found.d) == pytest.approx((0.2, pnacq.roc(**link).d))

@@ -12,8 +12,7 @@ from pnacq.arrays import Floats
 from pnacq.dsp import detector
 from pnacq.dsp.cfar import EnergyLaw
 from pnacq.errors import InputError
-from pnacq.experiments.families.first_yes import FIRST_YES
-from pnacq.experiments.model.design import Design
+from pnacq.experiments.families.operating_point import HIGHEST_D, operating_point, single_dwell
 from pnacq.experiments.model.truth import Truth
 from pnacq.experiments.options.config import Config
 from pnacq.experiments.options.roc import RocOptions
@@ -28,8 +27,6 @@ if TYPE_CHECKING:
 
 DEFAULT_ALPHA, DEFAULT_NOISE_ALPHA, DEFAULT_BETA = 1e-6, 1e-3, 0.1
 CURVE_POINTS = 61
-HIGHEST_D = 1e5
-D_STEP, HALVINGS = 1.01, 40  # in the search for the d that makes up for its losses
 
 
 @dataclass(frozen=True)
@@ -112,7 +109,7 @@ def roc(config: Config = None, **given: Any) -> Roc:
     options = RocOptions.load(config, given)
     truth = truth_from(link) if (link := options.link) else None
     d, point, notes = _operating_point(options, truth)
-    design = _single_dwell(truth, d, options.looks) if truth and d else None
+    design = single_dwell(truth, d, options.looks) if truth and d else None
     if design and design.bins > 1:
         notes.append(f"A look of this length needs {design.bins} Doppler bins: count them all in --cells.")
     noise = None
@@ -170,39 +167,7 @@ def _operating_point(
         beta = DEFAULT_BETA
         notes.append(f"pd = {1 - beta:g} is a default: set --pd, --d or --snr-db.")
 
-    def point(d: float | None, beta: float | None) -> detector.OperatingPoint:
-        return EnergyLaw(options.cfar).operating_point(d, alpha, beta, options.looks)
-
-    if truth is None or d == 0:
-        return (found := point(d, beta)).d, found, notes
-    if d is None:
-        d, beta = _d_that_leaves(point(None, beta).d, truth, options.looks), None
-    return d, point(_expected_d(truth, d, options.looks), beta), notes
-
-
-def _single_dwell(truth: Truth, d: float, looks: int) -> Design:
-    return Design(truth, FIRST_YES, {"d": d, "looks": looks}, sampled=False)
-
-
-def _expected_d(truth: Truth, d: float, looks: int) -> float:
-    design = _single_dwell(truth, d, looks)
-    return design.expected_d(design.stages[0])
-
-
-def _d_that_leaves(wanted: float, truth: Truth, looks: int) -> float:
-    """The least d of which the impairments leave `wanted`. A longer look loses more, and may leave less."""
-    low = high = wanted
-    while high and _expected_d(truth, high, looks) < wanted:
-        low, high = high, high * D_STEP
-        if high > HIGHEST_D:
-            raise InputError(
-                f"that pd takes d = {wanted:.3g} after the losses, and no look of any length keeps so much: "
-                "add --looks, or raise --cn0"
-            )
-    for _ in range(HALVINGS if low < high else 0):
-        middle = (low + high) / 2
-        low, high = (middle, high) if _expected_d(truth, middle, looks) < wanted else (low, middle)
-    return high
+    return *operating_point(truth, EnergyLaw(options.cfar), d, alpha, beta, options.looks), notes
 
 
 def _detection(d: float | Floats, alpha: float | Floats, looks: int, reference: int | None) -> Any:

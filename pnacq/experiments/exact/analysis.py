@@ -306,9 +306,9 @@ class Analysis:
 
     def handed_over(self, search: Callable[[Rules], Outcome], rules: Rules) -> Outcome:
         """The policy's search with the hand-over, if there is one: after a false alarm it mostly goes on."""
-        if not (plan := self.design.hand_over):
+        if not self.design.hand_over:
             return search(rules)
-        found, vain, p_fooled = self._hand_over
+        found, vain, p_fooled, p_stray = self._hand_over
         if p_fooled == 1 and rules.penalty is None:
             alone, alarms = search(rules), 0.0
         else:
@@ -316,7 +316,7 @@ class Analysis:
             alarms = max(slowed.time_s - alone.time_s, 0.0) / vain.time_s if alone.time_s < math.inf else 0.0
         locks = alone.p_right + alone.p_wrong
         dwells, air, time = (locks * each + alarms * other for each, other in zip(found, vain, strict=True))
-        through, strays = p_fooled * alarms, plan.doubt * alone.p_right
+        through, strays = p_fooled * alarms, p_stray * alone.p_right
         if rules.penalty is None:
             lost = -math.expm1(-through)
             p_right = (alone.p_right - strays) * (1 - lost)

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from pnacq.arrays import Floats
 from pnacq.dsp import losses
@@ -17,7 +18,10 @@ PEAKS = np.array([-0.4, -0.2, 0.0, 0.2, 0.4])  # in steps from the centre, where
 APPROACH_ROUNDS, OVERSHOOT_ROUNDS = 0.7, 0.5
 # Sidelobes of this energy in a dwell may pass for a signal, so the hand-over is taken not to reject them.
 LOUD_SIDELOBES = 0.5
-MOST_FOOLED = 0.01  # however loose `success` is, since a signal must still be seen
+# A comparison ends past its bound, the further the more nats a round gives, and it allows too much for an
+# uneven signal. So it uses only a share of its allowance for errors. These are fitted to counts on 19 links.
+MOST_USED, OVERSHOOT_NATS, OVERSHOOT_POWER, UNEVEN_POWER, FOOLED_SHARE = 1.2, 0.63, 2.9, 6, 0.05
+MOST_FOOLED = 0.002  # however loose `success` is, since a signal must still be seen
 
 
 class Spent(NamedTuple):
@@ -29,16 +33,23 @@ class Spent(NamedTuple):
 class HandOverCost(NamedTuple):
     found: Spent  # with a signal
     vain: Spent  # after a false alarm
-    p_fooled: float  # at most the share of false alarms that it hands over
+    p_fooled: float  # the share of false alarms that it hands over
+    p_stray: float  # that it hands a signal over beyond the pull-in
+
+
+class Settling(NamedTuple):
+    rounds: float
+    p_wrong: float
 
 
 def hand_over_cost(design: Design, plan: HandOverPlan) -> HandOverCost:
-    found = np.mean([_rounds_with_signal(design, plan, each) for each in _energies(design, plan)], axis=0)
+    found = np.mean([_with_signal(design, plan, each) for each in _energies(design, plan)], axis=0)
     quiet = plan.patience.quiet_rounds * (MOST_SWEEPS if len(plan.span_hz) > 1 else 1)
     return HandOverCost(
-        _effort(design, plan, found),
+        _effort(design, plan, found[:3]),
         _effort(design, plan, np.array([quiet, quiet, 0.0])),
-        1.0 if sidelobes_are_loud(design, plan) else min(plan.doubt, MOST_FOOLED),
+        1.0 if sidelobes_are_loud(design, plan) else min(FOOLED_SHARE * plan.doubt, MOST_FOOLED),
+        float(found[3]),
     )
 
 
@@ -67,17 +78,16 @@ def _effort(design: Design, plan: HandOverPlan, rounds: Floats) -> Spent:
     return Spent(dwells, air, air + moves * design.scenario.switch_time)
 
 
-def _rounds_with_signal(design: Design, plan: HandOverPlan, energy: float) -> tuple[float, float, float]:
-    """`energy` is that of one look on the peak."""
+def _with_signal(design: Design, plan: HandOverPlan, energy: float) -> tuple[float, float, float, float]:
+    """The rounds of each comparison, and the chance of an error. `energy` is of one look on the peak."""
     scenario, sweeps = design.scenario, len(plan.span_hz)
     on_cell = losses.timing(scenario.cells_per_chip, 0, scenario.shape) if scenario.off_cell else 1.0
     in_bin = losses.frequency_bin(2 * scenario.doppler / sweeps, plan.seconds) if sweeps else 1.0
     peaks = PEAKS if scenario.timing_offset is None else np.array([scenario.timing_offset / plan.timing.step])
-    timing = APPROACH_ROUNDS + _rounds(plan, plan.timing, energy * in_bin, peaks)
-    if not sweeps:
-        return 0.0, timing, 0.0
-    frequency = _rounds(plan, plan.frequency, energy * on_cell, PEAKS * 4 / 3)
-    return _sweep_rounds(plan, energy * on_cell * in_bin), timing, frequency
+    timing = _settling(plan, plan.timing, energy * in_bin, peaks)
+    frequency = _settling(plan, plan.frequency, energy * on_cell, PEAKS * 4 / 3) if sweeps else Settling(0, 0)
+    sweep = _sweep_rounds(plan, energy * on_cell * in_bin) if sweeps else 0.0
+    return sweep, APPROACH_ROUNDS + timing.rounds, frequency.rounds, timing.p_wrong + frequency.p_wrong
 
 
 def _sweep_rounds(plan: HandOverPlan, energy: float) -> float:
@@ -88,7 +98,7 @@ def _sweep_rounds(plan: HandOverPlan, energy: float) -> float:
     return min(max(rounds + OVERSHOOT_ROUNDS, FEWEST_ROUNDS), 2 * patience.quiet_rounds)
 
 
-def _rounds(plan: HandOverPlan, comparison: PeakModel, energy: float, peaks: Floats) -> float:
+def _settling(plan: HandOverPlan, comparison: PeakModel, energy: float, peaks: Floats) -> Settling:
     """Until the best wrong place is far enough behind. Misfits grow in proportion to the rounds."""
     patience, each = plan.patience, []
     comparison = comparison._replace(misfits=comparison.misfits.copy())
@@ -97,6 +107,9 @@ def _rounds(plan: HandOverPlan, comparison: PeakModel, energy: float, peaks: Flo
         for gains in comparison.gains[apart <= apart.min() + 1e-12]:
             _, misfit, _, rival = comparison.fit_peak(plan.looks * (2 + energy * gains**2), plan.looks)
             variance = 1 + patience.unevenness * plan.looks * energy * gains.max() ** 2
-            rounds = patience.sure * variance / max(rival - misfit, 1e-9) + OVERSHOOT_ROUNDS
-            each.append(min(max(rounds, FEWEST_ROUNDS), patience.most_rounds))
-    return float(np.mean(each))
+            nats = max(rival - misfit, 1e-9)
+            rounds = patience.sure * variance / nats + OVERSHOOT_ROUNDS
+            used = MOST_USED / (1 + nats / OVERSHOOT_NATS) ** OVERSHOOT_POWER / variance**UNEVEN_POWER
+            each.append((min(max(rounds, FEWEST_ROUNDS), patience.most_rounds), min(used, 1)))
+    rounds, used = np.mean(each, axis=0)
+    return Settling(rounds, used * float(special.chdtrc(1, 2 * patience.sure)))

@@ -22,6 +22,7 @@ from pnacq.experiments.results.promise import error_counts, shortfall, strongest
 
 # Below this C/N0 over the chip rate, a code's sidelobes change no result measurably.
 QUIET_SIDELOBES = 0.003
+FEW_SEARCHES = 4
 
 
 @dataclass(frozen=True)
@@ -282,7 +283,9 @@ def departures(measured: Measurement, exact: Prediction, chance: float) -> list[
     # A mean of skewed times is nearer a gamma law than a normal one.
     spread = exact.std_time_s / exact.mean_time_s if math.isfinite(exact.std_time_s) else 1.0
     shape = trials / max(spread, 1e-3) ** 2
-    below = special.gammainc(shape, shape * measured.mean_time_s / exact.mean_time_s)
+    # Where nearly all searches take equally long, a few longer ones are no surprise.
+    ratio = measured.mean_time_s / exact.mean_time_s
+    below = special.gammainc(shape, shape * min(ratio, max(ratio - FEW_SEARCHES / trials, 1)))
     if min(below, 1 - below) < chance / 2:
         found.append(f"the mean time is {shown(measured.mean_time_s)} s, not {shown(exact.mean_time_s)}")
     return found

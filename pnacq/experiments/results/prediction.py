@@ -71,7 +71,7 @@ class Prediction(Result):
             else []
         )
         if self.design.hand_over and self.design.scenario.penalty is None:
-            notes.append("p_wrong includes all the errors that the hand-over is allowed, and it makes fewer.")
+            notes.append("p_wrong is mostly the hand-over's errors, and good to a factor of about 3.")
         limit = text(
             f"{self.policy}: alpha={self.alpha:g} beta={self.beta:g}, which takes an endless dwell", "bold"
         )
