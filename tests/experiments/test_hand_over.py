@@ -237,3 +237,8 @@ def test_a_beta_that_is_asked_for_holds_after_the_losses():
     link = {"cells_per_chip": 2, "bit_rate": 500, "alpha": 1e-4, "beta": 0.2}
     found = pnacq.predict(**link)
     assert (found.beta, found.d) == pytest.approx((0.2, pnacq.roc(**link).d))
+
+
+def test_tune_does_not_spend_time_on_alarms_that_the_hand_over_rejects():
+    link = {"cells": 40, "cells_per_chip": 2, "policy": "double-dwell", "trials": 3000}
+    assert pnacq.tune(**link).designs[0].mean_time_s_ci[0] < pnacq.simulate(**link).mean_time_s_ci[1]

@@ -108,7 +108,8 @@ def strict_by_counting(design: Design, goal: Goal) -> Design:
             room = min(
                 allowed / binomial_interval(hits, among)[1] for hits, among, allowed in counts if among
             )
-            if room < 2 or least < math.inf or design.looseness >= 0.5:
+            # A hand-over hides false alarms from the count, but each costs it much time.
+            if design.scenario.hands_over or room < 2 or least < math.inf or design.looseness >= 0.5:
                 break
             design = design.at_looseness(min(design.looseness * room, 0.5))
         elif passed or excess > max(0.9 * least, 3 / SHARE_AIMED_AT):
