@@ -13,12 +13,19 @@ from numpy.typing import DTypeLike, NDArray
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 KERNELS: list[Callable[..., Any]] = []
+LONG_METHODS: list[Callable[..., Any]] = []
 
 
 def kernel(function: Function) -> Function:
     """Let compiled code call this function. Methods need no mark."""
     KERNELS.append(function)
     return function
+
+
+def out_of_line(method: Function) -> Function:
+    """For a long method that is called from several places. To inline it would only slow the compiler."""
+    LONG_METHODS.append(method)
+    return method
 
 
 def state(dtype: DTypeLike = np.int64, size: int = 1) -> NDArray[Any]:

@@ -35,6 +35,20 @@ def _taylor_terms() -> Floats:
 _TERMS = _taylor_terms()
 
 
+_I0 = special.i0(np.arange(LIMIT * NODES_A_UNIT + 2) / NODES_A_UNIT)
+LOG_LARGEST = 300.0  # a product of two such numbers is still a float
+
+
+@kernel
+def i0_times(x: float, factor: float, log_factor: float) -> float:
+    """I0(x) times a factor, to 1e-4, and at most exp(LOG_LARGEST). For most x it takes no exponential."""
+    if x < LIMIT:
+        place = x * NODES_A_UNIT
+        node = int(place)
+        return float(factor * (_I0[node] + (place - node) * (_I0[node + 1] - _I0[node])))
+    return math.exp(min(log_i0(x) + log_factor, LOG_LARGEST))
+
+
 @kernel
 def log_i0(x: float) -> float:
     """ln I0(x) for x >= 0, to 1e-7: a parabola through the nearest node, or the asymptotic series.

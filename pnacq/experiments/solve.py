@@ -8,12 +8,13 @@ from functools import cache
 from typing import NoReturn
 
 from pnacq.dsp import detector
+from pnacq.dsp.largest_bin import any_bin_chance
 from pnacq.errors import InputError
 from pnacq.experiments.exact import NotCalculable
 from pnacq.experiments.families import family_of
 from pnacq.experiments.families.base import Family
 from pnacq.experiments.families.dwells import suited
-from pnacq.experiments.families.operating_point import operating_point
+from pnacq.experiments.families.operating_point import bins_tested, operating_point
 from pnacq.experiments.families.parameters import LEAST_ALPHA, LOOKS, alpha, dwell
 from pnacq.experiments.model.design import Design, Parameters
 from pnacq.experiments.model.hand_over import hand_over_for
@@ -76,7 +77,10 @@ def _given_parameters(options: ThresholdOptions, family: Family, d: float | None
     }
     looks, law = first.get("looks", 1), truth.scenario.law
     if options.threshold is not None:
-        first["alpha"] = law.false_alarm(options.threshold, looks)
+        if truth.scenario.parallel and "d" not in first:
+            raise InputError("the false alarms of a threshold depend on the FFT's length: give d too")
+        bins = bins_tested(truth, first["d"]) if truth.scenario.parallel else 1
+        first["alpha"] = any_bin_chance(law.false_alarm(options.threshold, looks), bins)
     if (beta := options.beta if options.pd is None else 1 - options.pd) is not None:
         if ("d" in first) == ("alpha" in first):
             raise InputError(TWO_OF_THREE)

@@ -15,7 +15,7 @@ TICKS_A_SAMPLE = 1024
 class Dwells(NamedTuple):
     """A design's table of dwells, with an entry for each stage."""
 
-    ticks: Ints  # of one look
+    ticks: Ints  # of one look. In a parallel Doppler search each partial sum is one
     looks: Ints
     summed: bool  # a dwell correlates once, with the sum of its cells' replicas
 
@@ -54,11 +54,12 @@ class CellGrid(NamedTuple):
 
     def slipped(self, cell: int, time: float) -> float:
         """The chips by which its replica has followed its frequency, and the widening window."""
-        if not (self.chips_a_cycle or self.spreading):
-            return 0.0
-        slot, followed = cell - self.timings * self.bins, self.chips_a_cycle * self.hertz(cell) * time
+        slot = cell - self.timings * self.bins
+        followed = self.chips_a_cycle * self.hertz(cell) * time if self.chips_a_cycle else 0.0
         if slot >= 0:
             return float(followed + self.probes[slot, 2])
+        if not self.spreading:
+            return followed
         return (
             followed + self.spreading * time * (2 * (cell % self.timings) + 1 - self.timings) / self.timings
         )
@@ -66,6 +67,14 @@ class CellGrid(NamedTuple):
     def chips(self, cell: int, time: float) -> float:
         """Its replica's delay then."""
         return self.timing_of(cell) / self.cells_per_chip + self.slipped(cell, time)
+
+    def nearest_to(self, probe: int) -> int:
+        """The search's cell."""
+        timing = math.floor(self.timing_of(probe) + 0.5)
+        if self.timings == self.period_chips * self.cells_per_chip:
+            timing %= self.timings
+        number = math.floor(self.hertz(probe) / self.bin_hz + self.bins / 2) if self.bins > 1 else 0
+        return min(max(number, 0), self.bins - 1) * self.timings + min(max(timing, 0), self.timings - 1)
 
     def apart(self, chips: float) -> float:
         """The same difference of delays, the short way round the code."""

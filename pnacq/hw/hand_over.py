@@ -19,8 +19,8 @@ BUSY, FOUND, NOTHING = range(3)  # its answers
 IDLE, SWEEP, TIMING, FREQUENCY = range(4)
 # Its counts: of this comparison's probes, the next of them, its rounds, and those that showed no signal.
 PHASE, ALARM, PROBES, NEXT, ROUNDS, QUIET, ALL_ROUNDS, SWEEPS = range(8)
-# Its place: the centre in chips and hertz, the alarm's time, and the timing that it has found.
-CHIPS, HERTZ, ALARM_S, FOUND_CHIPS = range(4)
+# Its place: the centre in chips and hertz; the alarm's time, timing and slip; and the timing found.
+CHIPS, HERTZ, ALARM_S, ALARM_CHIPS, ALARM_SLIP, FOUND_CHIPS = range(6)
 
 FEWEST_ROUNDS = 2  # a data bit may spoil any one look
 SEEN = 5.0  # nats over noise, from which there is a signal to follow
@@ -58,14 +58,19 @@ class HandOver(NamedTuple):
     def is_probing(self) -> bool:
         return bool(self.counts[PHASE] != IDLE)
 
-    def take_alarm(self, cell: int, time: float) -> bool:
-        """Start on a policy's lock. Returns whether there is a hand-over."""
-        point = self.point
-        point[CHIPS], point[ALARM_S] = self.grid.timing_of(cell) / self.grid.cells_per_chip, time
-        point[HERTZ] = self.grid.hertz(cell)
-        self.counts[ALARM], self.counts[QUIET], self.counts[ALL_ROUNDS] = cell, 0, 0
-        self.counts[SWEEPS] = 1
-        self.start_comparison(SWEEP if len(self.span_hz) > 1 else TIMING)
+    def take_alarm(self, alarm: int, cell: int, hertz: float, time: float) -> bool:
+        """Start on a policy's lock, which is the front end's `cell`. Returns whether there is a hand-over.
+
+        `hertz` is NaN unless an FFT has found the frequency. That saves the first sweep, as a probe does.
+        """
+        point, grid = self.point, self.grid
+        point[CHIPS] = point[ALARM_CHIPS] = grid.timing_of(cell) / grid.cells_per_chip
+        point[ALARM_S], point[ALARM_SLIP] = time, grid.slipped(cell, time)
+        point[HERTZ] = grid.hertz(cell) if math.isnan(hertz) else hertz
+        sweeps = len(self.span_hz) > 1 and math.isnan(hertz) and cell < grid.timings * grid.bins
+        self.counts[ALARM], self.counts[QUIET], self.counts[ALL_ROUNDS] = alarm, 0, 0
+        self.counts[SWEEPS] = 1 if sweeps else 0
+        self.start_comparison(SWEEP if sweeps else TIMING)
         return True
 
     def alarm_cell(self) -> int:
@@ -112,8 +117,9 @@ class HandOver(NamedTuple):
 
     def sweep_beside(self) -> None:
         """An alarm on the flank of the peak may be too faint to show its frequency, so try either side."""
-        counts, side = self.counts, self.timing.step if self.counts[SWEEPS] == 1 else -self.timing.step
-        self.point[CHIPS] = self.grid.timing_of(counts[ALARM]) / self.grid.cells_per_chip + side
+        counts = self.counts
+        side = -1 if counts[SWEEPS] == 2 else counts[SWEEPS]
+        self.point[CHIPS] = self.point[ALARM_CHIPS] + side * self.timing.step
         counts[SWEEPS], counts[QUIET] = counts[SWEEPS] + 1, 0
         self.start_comparison(SWEEP)
 
@@ -122,13 +128,7 @@ class HandOver(NamedTuple):
         return self.grid.timings * self.grid.bins + len(self.grid.probes) - 1
 
     def nearest_cell(self) -> int:
-        """The search's cell that is nearest to that."""
-        grid = self.grid
-        timing = math.floor(self.point[FOUND_CHIPS] * grid.cells_per_chip + 0.5)
-        if grid.timings == grid.period_chips * grid.cells_per_chip:
-            timing %= grid.timings
-        number = math.floor(self.point[HERTZ] / grid.bin_hz + grid.bins / 2) if grid.bins > 1 else 0
-        return min(max(number, 0), grid.bins - 1) * grid.timings + min(max(timing, 0), grid.timings - 1)
+        return self.grid.nearest_to(self.handed_over(0))
 
     def errors_at(self, front: Any, verdict: int) -> tuple[float, float]:
         """Of what was handed over, in chips and hertz."""
@@ -149,9 +149,8 @@ class HandOver(NamedTuple):
 
     def put_probe(self, slot: int, chips: float, hertz: float) -> int:
         """At another frequency the replica runs at another rate, but from where it stood at the alarm."""
-        grid, time = self.grid, self.point[ALARM_S]
-        slip = grid.slipped(self.counts[ALARM], time) - grid.chips_a_cycle * hertz * time
-        return grid.steer(slot, chips, hertz, slip)
+        slip = self.point[ALARM_SLIP] - self.grid.chips_a_cycle * hertz * self.point[ALARM_S]
+        return self.grid.steer(slot, chips, hertz, slip)
 
     def narrow_sweep(self) -> None:
         """Drop the frequencies that have fallen behind, until those that are left lie together."""
@@ -207,6 +206,7 @@ class NoHandOver(NamedTuple):
     """Where the signal lies on one cell, a policy's lock is final."""
 
     own_stage: int  # the first that is not the policy's
+    probe: int = 0
 
     def stand_by(self) -> None:
         pass
@@ -214,7 +214,7 @@ class NoHandOver(NamedTuple):
     def is_probing(self) -> bool:
         return False
 
-    def take_alarm(self, cell: int, time: float) -> bool:
+    def take_alarm(self, alarm: int, cell: int, hertz: float, time: float) -> bool:
         return False
 
     def alarm_cell(self) -> int:
@@ -236,6 +236,19 @@ class NoHandOver(NamedTuple):
         return math.nan, math.nan
 
 
+class OwnHandOver(NoHandOver):
+    """A policy that finds the peak by itself hands over the probe that its lock was steered to."""
+
+    __slots__ = ()
+
+    def handed_over(self, verdict: int) -> int:
+        return self.probe
+
+    def errors_at(self, front: Any, verdict: int) -> tuple[float, float]:
+        errors: tuple[float, float] = front.errors(self.probe)
+        return errors
+
+
 def new_hand_over(
     grid: CellGrid,
     stage: int,
@@ -246,5 +259,5 @@ def new_hand_over(
     patience: Patience,
 ) -> HandOver:
     probes = max(len(span_hz), len(timing.probes), len(frequency.probes))
-    buffers = state(float, probes), state(np.int64, probes), state(size=8), state(float, 4)
+    buffers = state(float, probes), state(np.int64, probes), state(size=8), state(float, 6)
     return HandOver(grid, stage, looks, span_hz, timing, frequency, patience, *buffers)

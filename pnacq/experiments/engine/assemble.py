@@ -3,12 +3,13 @@
 import numpy as np
 
 from pnacq.errors import InputError
-from pnacq.experiments.engine.step import COLUMNS, ENGINE, NEVER, NOBODY, POLICY, Costs, Rig
+from pnacq.experiments.engine.step import COLUMNS, ENGINE, NEVER, NOBODY, OWN, POLICY, Costs, Rig
 from pnacq.experiments.families.base import trees_of
-from pnacq.experiments.families.evidence import detector_of, outputs_of
+from pnacq.experiments.families.evidence import outputs_of
 from pnacq.experiments.model.design import Design
 from pnacq.hw.front_end import Dwells, FrontEnd, Steerable
-from pnacq.hw.hand_over import NoHandOver
+from pnacq.hw.hand_over import HandOver, NoHandOver, OwnHandOver
+from pnacq.hw.steering import FreeSteering
 from pnacq.kernel import state
 from pnacq.search.belief import new_belief, prior_trees
 
@@ -19,7 +20,10 @@ _ONE_CELL = prior_trees(np.ones(1))
 def dwell_table(design: Design) -> Dwells:
     """On a real link the last stage is the hand-over's."""
     ticks, looks = np.array(
-        [(round(each.seconds / design.tick_s), each.looks) for each in design.all_stages]
+        [
+            (round(each.seconds / each.parts / design.tick_s), each.looks * each.parts)
+            for each in design.all_stages
+        ]
     ).T.copy()
     return Dwells(ticks, looks, design.family.evidence.pooled)
 
@@ -39,14 +43,17 @@ def assemble(design: Design, front: FrontEnd, most_dwells: int = NEVER, *, follo
     )
     # The engine checks a user's choices against its own belief's cells.
     keeper = POLICY if family.keeps_posterior else ENGINE if follow or family.user_class else NOBODY
-    belief = new_belief(_ONE_CELL if keeper == NOBODY else design.once(trees_of), scenario.p_present or 0.5)
+    keeper = OWN if family.needs_all_frequencies else keeper
+    trees = design.once(trees_of) if keeper in (POLICY, ENGINE) else _ONE_CELL
+    belief = new_belief(trees, scenario.p_present or 0.5)
+    searcher, numbers, stages = family.searcher(design, belief, front), design.cells, len(design.stages)
+    hand_over: HandOver | NoHandOver = NoHandOver(stages)
+    if isinstance(searcher.steering, FreeSteering):
+        numbers, hand_over = searcher.steering.size, OwnHandOver(stages, design.cells + design.correlators)
     return Rig(
-        policy=family.build(design, belief),
-        detector=detector_of(design),
+        **searcher._asdict(),
         front=front,
-        hand_over=plan.on(front.grid, len(design.stages))
-        if plan and isinstance(front, Steerable)
-        else NoHandOver(len(design.stages)),
+        hand_over=plan.on(front.grid, stages) if plan and isinstance(front, Steerable) else hand_over,
         costs=costs,
         belief=belief,
         keeper=keeper,
@@ -58,5 +65,5 @@ def assemble(design: Design, front: FrontEnd, most_dwells: int = NEVER, *, follo
         llr=state(float, outputs_of(design)),
         counts=state(size=COLUMNS),
         chosen=state(size=3),
-        last_dwell=state(size=design.cells if costs.switch else 1),
+        last_dwell=state(size=numbers if costs.switch else 1),
     )

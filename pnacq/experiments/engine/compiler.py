@@ -17,7 +17,7 @@ from numba.extending import overload_method, register_jitable
 import pnacq
 from pnacq.errors import InputError
 from pnacq.experiments.engine.cache import keep_on_disk
-from pnacq.kernel import KERNELS
+from pnacq.kernel import KERNELS, LONG_METHODS
 from pnacq.search.policies import Policy
 
 # Counting references to the tuples' arrays would cost more than the dwell itself.
@@ -106,7 +106,8 @@ def _expose_method(name: str, example: Callable[..., Any]) -> None:
     def pick(self: Any, *arguments: Any) -> Any:
         return getattr(self.instance_class, name, None)
 
-    settings: dict[str, Any] = {"jit_options": OPTIONS, "strict": False}
+    options = OPTIONS | {"forceinline": example not in LONG_METHODS}
+    settings: dict[str, Any] = {"jit_options": options, "strict": False}
     overload_method(numba.types.BaseNamedTuple, name, **settings)(pick)
 
 

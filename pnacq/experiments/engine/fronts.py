@@ -22,14 +22,15 @@ from pnacq.kernel import state
 
 
 def simulated_front(design: Design, level: str) -> FrontEnd:
-    looks = max(stage.looks for stage in design.all_stages)
+    looks = max(stage.looks * stage.parts for stage in design.all_stages)
     transmitter = new_transmitter(design.scenario.phase, design.truth.strengths, design.cell_gain, looks)
     return (_statistic if level == "statistic" else _waveform)(design, transmitter)
 
 
 def _statistic(design: Design, transmitter: Transmitter) -> FrontEnd:
     scenario, dwells = design.scenario, dwell_table(design)
-    d = np.array([stage.d for stage in design.all_stages]) * math.sqrt(design.truth.efficiency)
+    each_d = [stage.d / math.sqrt(stage.parts) for stage in design.all_stages]
+    d = np.array(each_d) * math.sqrt(design.truth.efficiency)
     if not scenario.impaired:
         coded = scenario.code_name is not None
         return (
@@ -38,11 +39,12 @@ def _statistic(design: Design, transmitter: Transmitter) -> FrontEnd:
             else Statistic(transmitter, dwells, _floor(design), d)
         )
     lobes = design.sidelobes
-    power = [lobes.power(design.samples(stage.d)) if lobes else 0.0 for stage in design.all_stages]
+    power = [lobes.power(design.samples(each)) if lobes else 0.0 for each in each_d]
     return ImpairedStatistic(
         channel=_channel(design, transmitter, coded=scenario.code_name is not None),
         dwells=dwells,
         floor=_floor(design),
+        parts=np.array([stage.parts for stage in design.all_stages]),
         d=d,
         sidelobe=d * np.sqrt(power),
         tick_s=design.tick_s,
@@ -72,6 +74,7 @@ def _waveform(design: Design, transmitter: Transmitter) -> FrontEnd:
         channel=_channel(design, transmitter, coded=True),
         dwells=dwells,
         floor=_floor(design),
+        parts=np.array([stage.parts for stage in design.all_stages]),
         amplitude=amplitude,
         code=_code(scenario),
         sample_rate=scenario.sample_rate,
@@ -92,7 +95,9 @@ def _floor(design: Design) -> Floor:
     if not scenario.cfar:
         return KnownFloor()
     backwards = new_code(scenario.code[::-1], scenario.samples_per_chip)
-    return EstimatedFloor(backwards, design.signal_in_references, state(complex, scenario.cfar), state(float))
+    return EstimatedFloor(
+        backwards, design.looks, design.signal_in_references, state(complex, scenario.cfar), state(float)
+    )
 
 
 def _code(scenario: Scenario) -> Code:

@@ -7,8 +7,11 @@ import numpy as np
 
 from pnacq.arrays import Complexes, Floats, Ints
 from pnacq.dsp.evidence import Detector
+from pnacq.dsp.spectra import NoSpectra, Spectra
+from pnacq.experiments.families.base import Doubting
 from pnacq.hw.front_end import FrontEnd
 from pnacq.hw.hand_over import BUSY, FOUND, HandOver, NoHandOver
+from pnacq.hw.steering import FreeSteering, OnCells
 from pnacq.kernel import kernel
 from pnacq.search.belief import LOG_LIMIT, Belief
 from pnacq.search.policies import ABSENT, GO_ON, Policy
@@ -20,7 +23,7 @@ FALSE_LOCK = -6  # which costs a penalty, after which the search goes on
 NEVER = 2**62
 
 # Who keeps the posterior. The engine can follow any policy's evidence with one of its own.
-NOBODY, POLICY, ENGINE = range(3)
+NOBODY, POLICY, ENGINE, OWN = range(4)  # the last is a policy's, but no `Belief`
 
 # A trial's record is a row of these.
 VERDICT, RIGHT, TICKS, AIR_TICKS, DWELLS, FALSE_LOCKS, DOUBT, TRUE_CELL = range(8)
@@ -42,6 +45,9 @@ class Rig(NamedTuple):
 
     policy: Policy
     detector: Detector
+    spectra: Spectra | NoSpectra
+    steering: FreeSteering | OnCells
+    doubting: Doubting
     front: FrontEnd
     hand_over: HandOver | NoHandOver
     costs: Costs
@@ -61,8 +67,10 @@ class Rig(NamedTuple):
 @kernel
 def begin(rig: Rig) -> None:
     """Start a search."""
+    rig.steering.tell_time(0.0)
     rig.policy.reset()
     rig.detector.forget()
+    rig.spectra.start_spectra()
     rig.hand_over.stand_by()
     if rig.keeper == ENGINE:
         rig.belief.restart()
@@ -80,7 +88,9 @@ def aim(rig: Rig) -> tuple[int, int, int]:
     if rig.keeper == ENGINE and not _in_range(rig, n, stage):
         return n, stage, OUT_OF_RANGE
     rig.chosen[0], rig.chosen[1] = n, stage
-    return n, stage, rig.costs.switch if rig.costs.switch and _moves(rig, n) and rig.counts[DWELLS] else 0
+    move = rig.costs.switch if rig.costs.switch and _moves(rig, n) and rig.counts[DWELLS] else 0
+    rig.steering.steer_cells(rig.cells, n)
+    return n, stage, move
 
 
 @kernel
@@ -96,8 +106,10 @@ def judge(rig: Rig, n: int, stage: int, ticks: int, now: int) -> int:
     cells = rig.cells
     rig.counts[AIR_TICKS] += ticks
     rig.counts[DWELLS] += 1
+    rig.steering.tell_time(now * rig.tick_s)
     if rig.hand_over.is_probing():
         return _judge_probes(rig, n)
+    rig.spectra.transform_dwell(cells, n, stage, rig.z)
     m = rig.detector.weigh(cells, n, stage, rig.z, rig.llr)
     if rig.keeper == ENGINE:
         for index in range(m):
@@ -106,15 +118,18 @@ def judge(rig: Rig, n: int, stage: int, ticks: int, now: int) -> int:
     verdict = rig.policy.observe(cells, rig.llr, m)
     if rig.keeper == ENGINE and not ABSENT <= verdict < len(rig.belief.log_weight):
         return OUT_OF_RANGE
-    if verdict >= 0 and rig.hand_over.take_alarm(verdict, now * rig.tick_s):
+    if verdict < 0:
+        return _going_on(rig) if verdict == GO_ON else verdict
+    cell = rig.steering.steer_lock(verdict)
+    if rig.hand_over.take_alarm(verdict, cell, rig.spectra.strongest_hertz(verdict), now * rig.tick_s):
         return _going_on(rig)
-    if verdict >= 0 and rig.costs.penalty >= 0 and not rig.front.is_right(verdict):
+    if rig.costs.penalty >= 0 and not rig.front.is_right(cell):
         rig.counts[FALSE_LOCKS] += 1
         rig.policy.reject(verdict)
         if rig.keeper == ENGINE:
             rig.belief.add(verdict, -2 * LOG_LIMIT)
         return FALSE_LOCK
-    return _going_on(rig) if verdict == GO_ON else verdict
+    return rig.steering.cell_locked(cell)
 
 
 @kernel
@@ -126,7 +141,7 @@ def _judge_probes(rig: Rig, n: int) -> int:
     if answer == FOUND and (rig.costs.penalty < 0 or rig.front.is_right(rig.hand_over.handed_over(alarm))):
         return rig.hand_over.nearest_cell()
     # The signal may have faded, or the hand-over erred. So a posterior only loses the alarm's evidence.
-    if rig.keeper != NOBODY:
+    if rig.keeper == POLICY or rig.keeper == ENGINE:
         rig.belief.add(alarm, math.log(max(rig.belief.doubt(alarm), 1e-15) / len(rig.belief.log_weight)))
         rig.belief.keep_in_range()
     if rig.keeper != POLICY:  # whose `reject` would rule the cell out for good
@@ -190,6 +205,6 @@ def finish(rig: Rig, true_cell: int, now: int, verdict: int, record: Floats) -> 
     record[RIGHT] = 1.0 if verdict >= 0 and rig.front.is_right(rig.hand_over.handed_over(verdict)) else 0.0
     errors = rig.hand_over.errors_at(rig.front, verdict) if verdict >= 0 else (math.nan, math.nan)
     record[TIMING_ERROR], record[FREQUENCY_ERROR] = errors
-    record[DOUBT] = rig.belief.doubt(verdict) if verdict >= 0 and rig.keeper != NOBODY else 0.0
+    record[DOUBT] = rig.doubting.doubt(verdict) if verdict >= 0 and rig.keeper != NOBODY else 0.0
     for column in (AIR_TICKS, DWELLS, FALSE_LOCKS, VAIN_HAND_OVERS):
         record[column] = rig.counts[column]

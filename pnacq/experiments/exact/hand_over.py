@@ -86,7 +86,7 @@ def _with_signal(design: Design, plan: HandOverPlan, energy: float) -> tuple[flo
     peaks = PEAKS if scenario.timing_offset is None else np.array([scenario.timing_offset / plan.timing.step])
     timing = _settling(plan, plan.timing, energy * in_bin, peaks)
     frequency = _settling(plan, plan.frequency, energy * on_cell, PEAKS * 4 / 3) if sweeps else Settling(0, 0)
-    sweep = _sweep_rounds(plan, energy * on_cell * in_bin) if sweeps else 0.0
+    sweep = _sweep_rounds(plan, energy * on_cell * in_bin) if sweeps and not scenario.parallel else 0.0
     return sweep, APPROACH_ROUNDS + timing.rounds, frequency.rounds, timing.p_wrong + frequency.p_wrong
 
 

@@ -20,6 +20,7 @@ from scipy import special
 from pnacq.arrays import Floats
 from pnacq.dsp import detector
 from pnacq.dsp.cfar import EnergyLaw
+from pnacq.dsp.largest_bin import independent_bins, one_bin_chance
 from pnacq.experiments.exact.visits import FADING_NODES, neighbourhood, passes_in_a_fade
 from pnacq.experiments.model.design import Design
 from pnacq.search.maximum_exact import PassChances
@@ -43,7 +44,8 @@ def pass_chances(design: Design, strength: float, pass_s: float) -> list[PassCha
     law, roots = design.scenario.law, (edges[:-1, None] + np.diff(edges)[:, None] * nodes).ravel()
     energy = law.like(roots**2, stage.looks) * (1 + strength**2 * design.signal_in_references[0])
 
-    others = max(design.cells - near.shape[-1], 0)
+    bins = independent_bins(one_bin_chance(stage.alpha, stage.bins), stage.bins)
+    others = max(design.cells * bins - near.shape[-1], 0)
     log_g = others * _log_below(law, lobes[:, None], energy, stage.looks, shares)
     # 1 - G is the one that keeps its digits far out, where a strong signal loses.
     weights = (np.expm1(log_g).reshape(-1, len(nodes)) @ pairing).ravel()
@@ -91,7 +93,7 @@ def _panel_edges(design: Design, signal_d: float, loudest_wrong_d: float) -> Flo
     """From the threshold to past where the signal is likeliest to lose: half-way to a wrong cell."""
     stage = design.stages[0]
     signal, wrong = (math.sqrt(stage.looks * (1 + d * d / 2)) for d in (signal_d, loudest_wrong_d))
-    low = math.sqrt(detector.threshold_for(stage.alpha, stage.looks))
+    low = math.sqrt(detector.threshold_for(one_bin_chance(stage.alpha, stage.bins), stage.looks))
     high = max(low, wrong, min((signal + wrong) / 2, wrong + UNDERFLOW)) + REACH
     return np.linspace(low, high, min(math.ceil((high - low) / PANEL), MOST_PANELS) + 1)
 

@@ -8,6 +8,7 @@ from scipy import special
 
 from pnacq.arrays import Floats
 from pnacq.dsp import losses
+from pnacq.dsp.largest_bin import any_bin_chance
 from pnacq.errors import InputError
 from pnacq.experiments.exact.wald_coherent import coherent
 from pnacq.experiments.exact.wald_dwells import dwell_by_dwell
@@ -17,6 +18,7 @@ from pnacq.search.visits import Visit, automaton_visit
 
 TIMING_NODES, FREQUENCY_NODES, FADING_NODES, DRIFT_NODES, PHASE_NODES = 16, 4, 24, 15, 6
 WALD_NODES, FLIP_NODES = 9, 4
+STRADDLE = 0.5
 STEADY_ENOUGH = 0.97  # the share of the power that bits leave, over which their mean loss will do
 FLIP_VARIANCE = (
     0.75  # of a look's power p, over p (1 - p). It is 0.8 for a short look, and 0.7 for a whole bit
@@ -64,6 +66,18 @@ def neighbourhood(design: Design) -> Floats:
     overlap = np.where(design.looks > 1, np.sqrt(power.mean(-1)), np.sqrt(power).mean(-1))
     overlap = overlap[:, overlap.any((0, 2))]
 
+    seconds = np.array([stage.seconds for stage in design.stages])
+    steady = np.sqrt([design.steady_share(each) for each in seconds])
+    if scenario.parallel:
+        # Of two bins that straddle the signal either may pass, which makes up for some of their loss.
+        cycles = (
+            STRADDLE
+            * (_nodes(2)[:, None] + 0.5)
+            / 2
+            * [stage.bin_hz * stage.seconds for stage in design.stages]
+        )
+        tuned: Floats = math.sqrt(design.partial_share) * np.sinc(cycles) * steady
+        return np.concatenate([each * overlap for each in tuned])
     if hertz is None:
         side = min(design.bins // 2, 2)
         errors = (np.arange(-side, side + 1) - _nodes(FREQUENCY_NODES)[:, None]) * design.bin_hz
@@ -71,8 +85,6 @@ def neighbourhood(design: Design) -> Floats:
         centres = (np.arange(design.bins) - (design.bins - 1) / 2) * design.bin_hz
         errors = centres - hertz
         errors = errors[None, np.sort(np.argsort(np.abs(errors))[:5])]
-    seconds = np.array([stage.seconds for stage in design.stages])
-    steady = np.sqrt([design.steady_share(each) for each in seconds])
     tuning = np.abs(np.sinc(errors[..., None] * seconds)) * steady
     amplitude: Floats = tuning[:, None, :, None] * overlap[None, :, None]
     return amplitude.reshape(len(errors) * len(overlap), -1, len(seconds))
@@ -82,17 +94,28 @@ def _nodes(count: int) -> Floats:
     return (np.arange(count) + 0.5) / count - 0.5
 
 
+def signal_answers(design: Design, d: Floats, thresholds: Floats) -> tuple[Floats, Floats]:
+    """The chances of a yes and of a no, for signals whose last axis is the stage.
+
+    The other bins of an FFT may say yes too. That leads a later stage astray, so it counts only without one.
+    """
+    law, first = design.scenario.law, design.stages[0]
+    yes, no = law.detection(d, thresholds, design.looks), law.miss(d, thresholds, design.looks)
+    others = first.alpha * (1 - 1 / first.bins) if len(design.stages) == 1 and first.bins > 1 else 0.0
+    return yes + others * no, (1 - others) * no
+
+
 def true_answers(design: Design, amplitude: Floats) -> tuple[Floats, Floats]:
-    """The chances of a yes and of a no, for amplitudes whose last axis is the stage."""
-    law, strength = design.scenario.law, math.sqrt(np.mean(design.truth.strengths**2))
+    """The same for amplitudes over each stage's d, on average over the flips of data bits."""
     shares, chances = _look_powers(design)
-    d = (amplitude * [stage.d for stage in design.stages])[..., None] * np.sqrt(shares)
-    arguments = d, design.thresholds_at(strength)[..., None], design.looks[:, None]
-    return (law.detection(*arguments) * chances).sum(-1), (law.miss(*arguments) * chances).sum(-1)
+    d = (amplitude * [stage.d for stage in design.stages])[..., None, :] * np.sqrt(shares)
+    thresholds = design.thresholds_at(math.sqrt(np.mean(design.truth.strengths**2)))
+    yes, no = signal_answers(design, d, thresholds[:, None])
+    return (yes * chances).sum(-2), (no * chances).sum(-2)
 
 
 def _look_powers(design: Design) -> tuple[Floats, Floats]:
-    """[stage, node]: a dwell's power over its mean, and the chance of that, as bits flip during its looks.
+    """[node, stage]: a dwell's power over its mean, and the chance of that, as bits flip during its looks.
 
     It is the quadrature of a beta law with the same mean and variance.
     """
@@ -105,18 +128,21 @@ def _look_powers(design: Design) -> tuple[Floats, Floats]:
         count = min(stage.looks, MOST_FLIPPED_LOOKS) / min(FLIP_VARIANCE, 2 * mean / (1 - mean)) - 1
         places, weights = special.roots_jacobi(FLIP_NODES, (1 - mean) * count - 1, mean * count - 1)
         nodes.append([(places + 1) / 2 / mean, weights / weights.sum()])
-    shares, chances = np.swapaxes(nodes, 0, 1)
+    shares, chances = np.stack(nodes, axis=-1)
     return shares, chances
 
 
 def wrong_answer(design: Design, strength: float) -> Floats:
     """The chance of a yes in a wrong cell, with a named code's sidelobes: [cell or 0, stage]."""
     if design.sidelobes is None or not strength:
-        return np.asarray(design.scenario.law.false_alarm(design.thresholds, design.looks))
+        one_bin = design.scenario.law.false_alarm(design.thresholds, design.looks)
+        return np.asarray(any_bin_chance(one_bin, np.array([stage.bins for stage in design.stages])))
     columns = []
     for stage, threshold in zip(design.stages, design.thresholds_at(strength).T, strict=True):
         size, chance = design.sidelobes.law(design.samples(stage.d), stage.looks)
-        columns.append(_sidelobe_yes(design, stage, threshold, strength * size) @ chance)
+        columns.append(
+            any_bin_chance(_sidelobe_yes(design, stage, threshold, strength * size) @ chance, stage.bins)
+        )
     return np.column_stack(columns).clip(max=1 - 1e-9)
 
 
@@ -157,7 +183,13 @@ def wrong_visit(design: Design, test: Test, strength: float) -> Visit:
     reached = np.cumprod([1, *yes[0, :-1]]).clip(1e-300, 1 - 1e-16)
     share = -np.expm1(bank * np.log1p(-reached)) / (bank * reached) if bank > 1 else 1
     visit = automaton_visit(test, yes, 1 - yes, design.dwell_seconds * share)
-    if design.sidelobes is None or not strength or len(test.stages) == 1 or len(yes) > 1:
+    if (
+        design.sidelobes is None
+        or not strength
+        or len(test.stages) == 1
+        or len(yes) > 1
+        or design.scenario.parallel
+    ):
         return visit
     more = max(
         _accepts_a_lasting_sidelobe(design, test, strength, visit) / REPEATS_WITHIN, visit.accept[0, 0]

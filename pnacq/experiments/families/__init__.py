@@ -1,7 +1,7 @@
 """The policies. Each belongs to a family, which answers for it: no other code asks which policy it has."""
 
 from pnacq.errors import InputError, suggestion
-from pnacq.experiments.families import bayes, first_yes, maximum, serial, shortlist
+from pnacq.experiments.families import bayes, first_yes, joint, maximum, serial, shortlist
 from pnacq.experiments.families.base import Family
 from pnacq.experiments.families.own import is_own, own_family
 
@@ -22,6 +22,7 @@ BUILT_IN: tuple[Family, ...] = (
     bayes.BAYES_HELD,
     bayes.BAYES_KNOWN,
     bayes.BAYES_GROUP,
+    joint.BAYES_JOINT,
 )
 POLICIES = {family.name: family for family in BUILT_IN}
 

@@ -4,20 +4,46 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple, Protocol
 
+from pnacq.dsp.evidence import Detector
+from pnacq.dsp.spectra import NoSpectra, Spectra
 from pnacq.errors import InputError, suggestion
 from pnacq.experiments.exact import NotCalculable
 from pnacq.experiments.exact.analysis import Analysis
-from pnacq.experiments.families.evidence import Evidence
+from pnacq.experiments.families.evidence import Evidence, detector_of, spectra_of
 from pnacq.experiments.families.parameters import Parameter, Strictness, built_in_spelling
 from pnacq.experiments.model.design import STAGE_SUFFIXES, Design, Parameters
 from pnacq.experiments.model.scenario import Scenario
+from pnacq.hw.front_end import FrontEnd
 from pnacq.hw.simulated.transmitter import PHASES
+from pnacq.hw.steering import FreeSteering, OnCells
 from pnacq.search.belief import Belief, Trees, prior_trees
 from pnacq.search.policies import Policy
 
 UNLIMITED = 2**62  # a count that no search reaches
+
+
+class Doubting(Protocol):
+    def doubt(self, cell: int) -> float:
+        """1 - the posterior of a lock."""
+
+
+@dataclass(frozen=True)
+class Demands:
+    """What a policy asks of the hardware, beside its correlators."""
+
+    weights: int
+    memory_bytes: int
+    operations_a_second: float
+
+
+class Searcher(NamedTuple):
+    policy: Policy
+    detector: Detector
+    spectra: Spectra | NoSpectra
+    steering: FreeSteering | OnCells
+    doubting: Doubting
 
 
 @dataclass(frozen=True)
@@ -33,6 +59,7 @@ class Family:
     shares_evidence: ClassVar[bool] = False  # it can take a dwell's evidence for the neighbours too
     quick_when_flat: ClassVar[bool] = False  # its calculation has closed forms for a flat prior
     solves_on_merged_prior: ClassVar[bool] = False  # first, and only then on all the cells
+    needs_all_frequencies: ClassVar[bool] = False  # its Doppler search must be parallel
     patience: ClassVar[str] = "passes"  # the parameter that decides when it gives up
     demo_d: ClassVar[float | None] = None  # for one search that is shown, if its best d misses too often
 
@@ -91,6 +118,10 @@ class Family:
         """A value for each parameter, or None, that goes with those that are given."""
         return {name: parameter.start for name, parameter in self.parameters.items()}
 
+    def real_link_starts(self, design: Design) -> Parameters:
+        """Changes to those, beside the dwells, on a link that is not the textbook's."""
+        return {}
+
     def defaults(self, design: Design, success: float) -> Parameters:
         """The values that follow from the scenario."""
         if "span" in self.parameters and (seconds := design.scenario.coherence_s) < math.inf:
@@ -105,6 +136,8 @@ class Family:
         """Why the scenario does not allow it, as the rest of a sentence that begins with its name."""
         if PHASES.index(scenario.phase) < PHASES.index(phase := self.evidence.phase):
             return f"needs a carrier phase that holds for longer: give --phase {phase}, if yours does"
+        if scenario.parallel and self.evidence.needs_lasting_phase:
+            return "needs a phase that no bin of an FFT keeps: leave out --doppler-search"
         if scenario.cfar and not self.evidence.thresholded:
             return "has no threshold for --cfar to set"
         if scenario.errors_by_cell and (not self.evidence.thresholded or len(self.dwell_names) > 1):
@@ -116,6 +149,19 @@ class Family:
     def build(self, design: Design, belief: Belief) -> Policy:
         """The policy, with fresh state."""
         raise NotImplementedError
+
+    def searcher(self, design: Design, belief: Belief, front: FrontEnd) -> Searcher:
+        """The policy and all that serves it, with fresh state."""
+        spectra = spectra_of(design)
+        return Searcher(self.build(design, belief), detector_of(design, spectra), spectra, OnCells(), belief)
+
+    def demands(self, design: Design) -> Demands | None:
+        """Where they are large enough to matter."""
+        return None
+
+    def finds_the_peak(self, scenario: Scenario) -> bool:
+        """Whether it needs no hand-over there."""
+        return False
 
     def sweeps_evenly(self, design: Design) -> bool:
         """Whether it visits all cells alike, whatever the prior."""

@@ -8,7 +8,8 @@ import numpy as np
 
 from pnacq.dsp.combined_evidence import Diluted, Shared, new_averaged
 from pnacq.dsp.evidence import Detector, Hard, KnownPhase, Pooled, Soft, new_coherent
-from pnacq.experiments.exact.visits import wrong_answer
+from pnacq.dsp.spectra import NoSpectra, Spectra, new_mean_over_bins, new_spectra
+from pnacq.experiments.exact.visits import signal_answers, wrong_answer
 from pnacq.experiments.model.design import Design
 from pnacq.kernel import state
 
@@ -35,10 +36,10 @@ class Evidence(NamedTuple):
 
 
 def _hard(design: Design, expected: list[float]) -> Detector:
-    arguments = design.cell_gain[:, None] * expected, design.thresholds_at(1.0), design.looks
-    alpha, law = wrong_answer(design, 1.0), design.scenario.law
-    no = np.log(np.maximum(law.miss(*arguments), 1e-300)) - np.log1p(-alpha)
-    yes = np.log(np.maximum(law.detection(*arguments), 1e-300) / alpha)
+    arguments = design.cell_gain[:, None] * expected, design.thresholds_at(1.0)
+    alpha, (hit, missed) = wrong_answer(design, 1.0), signal_answers(design, *arguments)
+    no = np.log(np.maximum(missed, 1e-300)) - np.log1p(-alpha)
+    yes = np.log(np.maximum(hit, 1e-300) / alpha)
     # A yes must stay positive and a no negative, however little they are worth.
     columns = np.broadcast_arrays(2 * design.thresholds, np.minimum(no, -1e-12), np.maximum(yes, 1e-12))
     return Hard(design.looks, np.ascontiguousarray(np.stack(columns, axis=-1).swapaxes(0, 1)))
@@ -61,12 +62,32 @@ def outputs_of(design: Design) -> int:
     return design.cells_at_once * (2 * design.scenario.cells_per_chip + 1)
 
 
-def detector_of(design: Design) -> Detector:
+def spectra_of(design: Design) -> Spectra | NoSpectra:
+    """With fresh state."""
+    scenario, stages = design.scenario, design.stages
+    if not scenario.parallel:
+        return NoSpectra()
+    return new_spectra(
+        [(np.arange(stage.bins) - (stage.bins - 1) / 2) * stage.bin_hz for stage in stages],
+        [stage.looks for stage in stages],
+        [stage.parts for stage in stages],
+        partial_s=scenario.partial_s(design.sampled),
+        scale=design.sidelobe_rise**-0.5,
+        span=design.span or 1,
+        neighbours=scenario.cells_per_chip if design.family.shares_evidence else 0,
+        cells=design.cells,
+        rows=design.correlators,
+    )
+
+
+def detector_of(design: Design, spectra: Spectra | NoSpectra) -> Detector:
     """With fresh state. It allows for sidelobes, for neighbouring cells and for a range of strengths."""
     scenario, family, scale = design.scenario, design.family, design.sidelobe_rise**-0.5
 
     def for_signal(strength: float, distance: int) -> Detector:
         expected = [float(strength * scale * design.expected_d(stage, distance)) for stage in design.stages]
+        if isinstance(spectra, Spectra) and not family.evidence.thresholded:
+            return new_mean_over_bins(expected[0], spectra)
         return family.evidence.detector(design, expected)
 
     def for_strength(strength: float) -> Detector:
@@ -81,4 +102,4 @@ def detector_of(design: Design) -> Detector:
     else:
         # Wald's test is set for the weakest signal that it must accept.
         detector = for_strength(1.0 if family.evidence.thresholded else scenario.strengths.min())
-    return Diluted(detector, scale) if scale < 1 else detector
+    return Diluted(detector, scale) if scale < 1 and not scenario.parallel else detector

@@ -2,11 +2,13 @@
 
 from pnacq.dsp.cfar import EnergyLaw
 from pnacq.dsp.detector import OperatingPoint
+from pnacq.dsp.largest_bin import any_bin_chance, one_bin_chance
 from pnacq.errors import InputError
 from pnacq.experiments.families.first_yes import FIRST_YES
 from pnacq.experiments.model.design import Design
 from pnacq.experiments.model.truth import Truth
 
+BIN_ROUNDS = 3  # the bins of an FFT follow from d, and d from the threshold that they need
 HIGHEST_D = 1e5
 D_STEP, HALVINGS = 1.01, 40  # in the search for the d that makes up for its losses
 
@@ -18,12 +20,25 @@ def operating_point(
     if truth is None or d == 0 or not truth.scenario.impaired:
         return (found := law.operating_point(d, alpha, beta, looks)).d, found
     if d is None:
-        d, beta = _d_that_leaves(law.operating_point(None, alpha, beta, looks).d, truth, looks), None
-    return d, law.operating_point(_expected_d(truth, d, looks), alpha, beta, looks)
+        d = law.operating_point(None, alpha, beta, looks).d
+        for _ in range(BIN_ROUNDS if truth.scenario.parallel else 1):
+            one_bin = one_bin_chance(alpha or 0.0, bins_tested(truth, d))
+            d = _d_that_leaves(law.operating_point(None, one_bin, beta, looks).d, truth, looks)
+        beta = None
+    bins = bins_tested(truth, d)
+    point = law.operating_point(
+        _expected_d(truth, d, looks), alpha and one_bin_chance(alpha, bins), beta, looks
+    )
+    return d, point._replace(alpha=alpha or any_bin_chance(point.alpha, bins))
+
+
+def bins_tested(truth: Truth, d: float) -> int:
+    """By a first stage's threshold, in one cell."""
+    return single_dwell(truth, d, 1).stages[0].bins
 
 
 def single_dwell(truth: Truth, d: float, looks: int) -> Design:
-    return Design(truth, FIRST_YES, {"d": d, "looks": looks}, sampled=False)
+    return Design(truth, FIRST_YES, {"d": d, "looks": looks}, sampled=False).but()
 
 
 def _expected_d(truth: Truth, d: float, looks: int) -> float:

@@ -46,6 +46,11 @@ class SerialFamily(Family):
     def test(self, design: Design) -> Test:
         return cell_tests.multiple_dwell(len(design.stages))
 
+    def real_link_starts(self, design: Design) -> Parameters:
+        scenario = design.scenario
+        fits = scenario.timings * orders.MAX_WINDOWS <= orders.MAX_WINDOW_VISITS
+        return {"order": "expanding"} if fits and not scenario.flat else {}
+
     def defaults(self, design: Design, success: float) -> Parameters:
         tail = {"tail": USUAL_TAIL} if design.parameters["order"] == "expanding" else {}
         return tail | super().defaults(design, success)
@@ -143,6 +148,8 @@ class SprtFamily(SerialFamily):
         return cell_tests.Wald(design.parameters["lower"], design.parameters["upper"])
 
     def why_not_calculable(self, design: Design) -> str | None:
+        if design.scenario.parallel:
+            return "evidence from all the bins of an FFT"
         return "a coherent sum of limited span" if design.span else None
 
     def was_solved_wrongly(self, design: Design) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from pnacq.arrays import Floats, Ints
 from pnacq.dsp import detector, losses
+from pnacq.dsp.largest_bin import BINS_A_CYCLE, bins_across, one_bin_chance
 from pnacq.dsp.sidelobes import Sidelobes
 from pnacq.errors import InputError
 from pnacq.experiments.model.hand_over import HandOverPlan, hand_over_for
@@ -26,6 +27,7 @@ Value = TypeVar("Value")
 
 # A second or third stage's parameters are named d2, alpha2, looks2, and so on.
 STAGE_SUFFIXES = ("", "2", "3")
+MAX_PARALLEL_BINS = 8192
 TICKS_A_LOOK = 2**20  # of the shortest, when there are no samples to count
 # A coherent sum locks falsely at about the d at which it would lock rightly, which lies among these.
 LOCKING_D = np.arange(3, 7, 0.5)
@@ -39,6 +41,10 @@ class Stage(NamedTuple):
     seconds: float  # of one look
     alpha: float  # NaN where there is no threshold
     threshold: float
+    # In a parallel Doppler search: the partial sums of a look, the bins that it tests, and their spacing.
+    parts: int = 1
+    bins: int = 1
+    bin_hz: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +78,7 @@ class Design:
                 parameters[name] = value.item() if isinstance(value, np.generic) else value
         for name in self.family.dwell_names:
             seconds = scenario.seconds(parameters[name])
-            if self.sampled or seconds < scenario.min_dwell:
+            if self.sampled or scenario.parallel or seconds < scenario.min_dwell:
                 parameters[name] = scenario.d_of(scenario.possible_look(seconds, self.sampled))
         return replace(self, parameters=parameters)
 
@@ -129,20 +135,40 @@ class Design:
 
     @cached_property
     def stages(self) -> tuple[Stage, ...]:
-        stages = []
+        stages: list[Stage] = []
         for name, suffix in zip(self.family.dwell_names, STAGE_SUFFIXES, strict=False):
             d, looks, alpha = (
                 self.parameters[name],
                 self._declared(f"looks{suffix}", 1),
                 self._declared(f"alpha{suffix}"),
             )
-            bound = (alpha, self.scenario.law.threshold_for(alpha, looks)) if alpha else (math.nan, math.nan)
-            stages.append(Stage(d, looks, self.scenario.seconds(d), *bound))
+            stage = Stage(d, looks, self.scenario.seconds(d), alpha or math.nan, math.nan)
+            stage = self._transformed(stage, stages) if self.scenario.parallel else stage
+            if alpha:
+                threshold = self.scenario.law.threshold_for(one_bin_chance(alpha, stage.bins), looks)
+                stage = stage._replace(threshold=threshold)
+            stages.append(stage)
         return tuple(stages)
+
+    def _transformed(self, stage: Stage, earlier: list[Stage]) -> Stage:
+        """A later stage tests the bins over which the one before may have erred."""
+        scenario, coherent_s = self.scenario, stage.seconds * (self.span or 1)
+        bins = bins_across(2 * scenario.doppler, coherent_s)
+        bin_hz, parts = 2 * scenario.doppler / bins, round(stage.seconds / scenario.partial_s(self.sampled))
+        if earlier:
+            bins = min(bins, 2 * math.ceil(stage.seconds / earlier[-1].seconds * BINS_A_CYCLE / 2 - 0.5) + 1)
+        if bins > MAX_PARALLEL_BINS:
+            raise InputError(
+                f"a coherent sum of {coherent_s:.3g} s needs {bins} Doppler bins, and a parallel search may "
+                f"have {MAX_PARALLEL_BINS}: shorten it, or narrow --doppler"
+            )
+        return stage._replace(parts=max(parts, 1), bins=bins, bin_hz=bin_hz)
 
     @property
     def hand_over(self) -> HandOverPlan | None:
-        """On a real link."""
+        """On a real link, unless the policy finds the peak by itself."""
+        if self.family.finds_the_peak(self.scenario):
+            return None
         return hand_over_for(self.truth, self.hand_over_success, self.sampled)
 
     @property
@@ -165,7 +191,7 @@ class Design:
         """The clock counts whole ticks of this many seconds."""
         if self.sampled:
             return 1 / (self.scenario.sample_rate * TICKS_A_SAMPLE)
-        return float(min(stage.seconds for stage in self.all_stages)) / TICKS_A_LOOK
+        return float(min(stage.seconds / stage.parts for stage in self.all_stages)) / TICKS_A_LOOK
 
     def refuse_long_waits(self) -> None:
         """The clock must be able to count them."""
@@ -216,7 +242,9 @@ class Design:
 
     @cached_property
     def bins(self) -> int:
-        """Of the Doppler search."""
+        """Of a serial Doppler search, in which each has cells of its own."""
+        if self.scenario.parallel:
+            return 1
         bins = max(math.ceil(2 * self.scenario.doppler * self.coherent_seconds / BIN_SPACING - 1e-9), 1)
         if bins > 1 and bins * self.scenario.timings > MAX_CELLS:
             raise InputError(f"{bins} Doppler bins make more than {MAX_CELLS} cells: shorten the dwell")
@@ -286,8 +314,17 @@ class Design:
         """The power that a look keeps through all changes of gain during it, and through interference."""
         return self.truth.efficiency * self.scenario.impairments.look_share(seconds)
 
+    @property
+    def partial_share(self) -> float:
+        """The mean power that a parallel Doppler search's partial sums keep."""
+        return losses.frequency_bin(self.bin_hz, self.scenario.partial_s(self.sampled))
+
     def frequency_share(self, seconds: float) -> float:
         """The mean power that a look keeps in the cell nearest the signal's frequency."""
+        if self.scenario.parallel:
+            return self.partial_share * losses.frequency_bin(
+                min(self.bin_hz * seconds, 1 / BINS_A_CYCLE), 1.0
+            )
         if self.scenario.doppler:
             return losses.frequency_bin(self.bin_hz, seconds)
         return (

@@ -26,7 +26,9 @@ BIN_SPACING = 2 / 3
 # A Doppler search pays for a longer coherent sum in bins. A sum of this d is within half of the best
 # in time, and shorter ones take ever more computing.
 WIDEST_USEFUL_D = 1.5
-DRIFTING_D = 4.0  # where the error within a bin lets the code drift out of the window, narrow bins are safer
+PARALLEL_D = 8.0  # the longest useful coherent sum when all frequencies are tested at once
+# A partial sum turns by at most this many cycles, which loses 0.07 dB on average, and has at most this d.
+PARTIAL_CYCLES, PARTIAL_D = 1 / 8, 0.5
 USUAL_PULL_IN = 0.5
 PULL_IN_ENERGY = 10  # the usual pull-in frequency turns half a cycle in a look of this d^2
 
@@ -61,6 +63,7 @@ class Scenario:
     pull_in: float = USUAL_PULL_IN
     given_pull_in_hz: float | None = None
     cfar: int | None = None
+    parallel: bool = False  # each dwell tests the whole Doppler span
     impairments: Impairments = field(default_factory=Impairments)
     merged_prior: Prepared | None = None  # only in a `for_solvers` copy
 
@@ -164,11 +167,21 @@ class Scenario:
     def d_of(self, seconds: float) -> float:
         return math.sqrt(2 * self.cn0_hz * seconds)
 
+    def partial_s(self, sampled: bool) -> float:
+        """The length of a parallel Doppler search's partial sums."""
+        seconds = min(PARTIAL_CYCLES / self.doppler, self.seconds(PARTIAL_D))
+        return (
+            max(math.floor(seconds * self.sample_rate + 1e-9), 1) / self.sample_rate if sampled else seconds
+        )
+
     def possible_look(self, seconds: float, sampled: bool) -> float:
-        """The nearest that is no shorter than the shortest dwell and, on samples, a whole number of them."""
-        if not sampled:
+        """The nearest that is no shorter than the shortest dwell and, on samples, a whole number of them.
+
+        In a parallel Doppler search it is a whole number of partial sums.
+        """
+        if not (sampled or self.parallel):
             return max(seconds, self.min_dwell)
-        rate = self.sample_rate
+        rate = 1 / self.partial_s(sampled) if self.parallel else self.sample_rate
         return max(round(seconds * rate), math.ceil(self.min_dwell * rate - 1e-6), 1) / rate
 
     @property
@@ -182,8 +195,10 @@ class Scenario:
         """For how long a search's coherent sum is worth making."""
         if not self.doppler:
             return self.steady_s
-        widest = DRIFTING_D if self.rf and not self.circular else WIDEST_USEFUL_D
-        return min(max(self.seconds(widest), BIN_SPACING / 2 / self.doppler), self.steady_s)
+        if self.parallel:
+            slip = abs(self.chips_a_cycle) * self.doppler  # no replica can follow all frequencies
+            return min(self.seconds(PARALLEL_D), self.steady_s, 1 / (2 * slip) if slip else math.inf)
+        return min(max(self.seconds(WIDEST_USEFUL_D), BIN_SPACING / 2 / self.doppler), self.steady_s)
 
     @property
     def sample_rate(self) -> float:

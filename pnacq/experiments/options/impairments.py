@@ -1,7 +1,7 @@
 """The simulator's impairments. Those of the channel declare their own options, in `model/impairments.py`."""
 
 from dataclasses import Field, fields
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import create_model
 
@@ -9,7 +9,7 @@ from pnacq.dsp.codes.names import radio_frequency
 from pnacq.experiments.model.impairments import IMPAIRMENTS, Pairs
 from pnacq.experiments.model.scenario import USUAL_PULL_IN
 from pnacq.experiments.options.base import Count, OneOrMore, flag, option
-from pnacq.experiments.options.scenario import Pair, ScenarioOptions
+from pnacq.experiments.options.scenario import Pair, ScenarioOptions, Word
 
 # How the values of these types are written.
 WRITTEN_AS: dict[Any, Any] = {int: Count, int | None: Count | None, Pairs: Annotated[list[Pair], OneOrMore]}
@@ -27,6 +27,9 @@ class _CellOptions(ScenarioOptions):
         None, "Chips from the true timing to its cell, if fixed.", ge=-0.5, le=0.5
     )
     doppler: float = _impairment(0.0, "Search frequency too, this many Hz each way.", ge=0)
+    doppler_search: Annotated[Literal["serial", "parallel"], Word] | None = _impairment(
+        None, "serial: one bin a dwell. parallel: all, by an FFT. Default: serial, but for bayes-joint."
+    )
     frequency_offset: float | None = _impairment(None, "The signal's frequency in Hz, if fixed.")
     rf: float | None = _impairment(
         None,
@@ -54,7 +57,7 @@ class _CellOptions(ScenarioOptions):
                 needs |= {other.name: f"needs {flag(switch.name)}" for other in others}
         given = dict(self)
         if not self.doppler:
-            needs["pull_in_hz"] = "needs --doppler"
+            needs["pull_in_hz"] = needs["doppler_search"] = "needs --doppler"
             if not (self.frequency_offset or given["doppler_rate"]):
                 needs["rf"] = "needs --doppler, --frequency-offset or --doppler-rate"
         between = "cells_per_chip", "timing_offset", "doppler", "code_drift", "echo"

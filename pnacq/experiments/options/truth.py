@@ -1,11 +1,14 @@
 """From options to the scenario that the receiver assumes, and the truth that it meets."""
 
+from typing import Any
+
 import numpy as np
 
 from pnacq.arrays import Floats
 from pnacq.dsp.codes import code_from_name
 from pnacq.dsp.codes.names import radio_frequency
 from pnacq.errors import InputError
+from pnacq.experiments.families import built_in
 from pnacq.experiments.model.impairments import impairments_of
 from pnacq.experiments.model.scenario import USUAL_PULL_IN, Scenario
 from pnacq.experiments.model.truth import Truth
@@ -59,11 +62,21 @@ def truth_from(options: ScenarioOptions, cells_per_chip: int | None = None) -> T
         rf=(values["rf"] or radio_frequency(options.code)) if "rf" in values else None,
         pull_in=values.get("pull_in", USUAL_PULL_IN),
         given_pull_in_hz=values.get("pull_in_hz"),
+        parallel=bool(doppler) and _is_parallel(values),
         cfar=values.get("cfar"),
         impairments=impairments_of(values),
     )
     _check(scenario, hertz or 0.0)
     return Truth(scenario, options.true_cn0, true_prior, hertz if doppler else None)
+
+
+def _is_parallel(values: dict[str, Any]) -> bool:
+    """By default only if a policy that is named needs it."""
+    if values.get("doppler_search"):
+        return bool(values["doppler_search"] == "parallel")
+    named = values.get("policy")
+    families = map(built_in, named if isinstance(named, list) else [named])
+    return any(family and family.needs_all_frequencies for family in families)
 
 
 def _cells(options: ScenarioOptions, per_chip: int, sizes: dict[str, int]) -> int:

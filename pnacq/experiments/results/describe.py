@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from rich.console import Group, RenderableType
+from rich.filesize import decimal
 
 from pnacq.dsp import detector, losses
 from pnacq.experiments.families.parameters import Parameter
@@ -87,7 +88,7 @@ def scenario_line(truth: Truth) -> str:
         link += f", CFAR on {scenario.cfar} cells"
     if scenario.doppler:
         drift = f"at {scenario.rf:g} Hz" if scenario.rf else "that does not move the code (no --rf)"
-        link += f", Doppler of ±{scenario.doppler:g} Hz {drift}"
+        link += f", Doppler of ±{scenario.doppler:g} Hz {drift}{', searched in parallel' * scenario.parallel}"
     return f"{scenario.timings} cells{code}, {scenario.prior_name} prior, {link}"
 
 
@@ -111,7 +112,7 @@ def _hand_over_lines(design: Design) -> list[str]:
         f" and {shown(scenario.pull_in_hz)} Hz" if scenario.doppler else ""
     )
     lines = [f"The hand-over finds the peak to {pull_in}, in dwells of {looks} of {plan.seconds:.3g} s."]
-    if scenario.doppler and scenario.rf:
+    if scenario.doppler and scenario.rf and not scenario.parallel:
         fastest = abs(scenario.chips_a_cycle) * scenario.doppler
         lines.append(
             f"Doppler moves the code by up to {fastest:.3g} chips a second, and each replica follows its bin."
@@ -134,6 +135,15 @@ def design_report(design: Design) -> RenderableType:
         lines.append(f"Its strictness is given, so success = {design.success:.12g} only judges it.")
     if design.bins > 1:
         lines.append(f"{design.bins} Doppler bins of {shown(design.bin_hz)} Hz make {design.cells} cells.")
+    if design.scenario.parallel:
+        bins = ", then ".join(f"{stage.bins} bins of {stage.bin_hz:.4g} Hz" for stage in design.stages)
+        partial_s = design.scenario.partial_s(design.sampled)
+        lines.append(f"An FFT of partial sums of {partial_s:.3g} s tests {bins}.")
+    if demands := design.family.demands(design):
+        lines.append(
+            f"Its {demands.weights} weights take {decimal(demands.memory_bytes)} of memory, and about "
+            f"{demands.operations_a_second:.1e} operations a second."
+        )
     lines += _hand_over_lines(design)
     if lost := losses_db(design):
         lines.append(

@@ -13,6 +13,7 @@ from pnacq.experiments.engine.intervals import Interval, binomial_interval, shar
 from pnacq.experiments.engine.tally import Tally, error_quantile
 from pnacq.experiments.exact import NotCalculable
 from pnacq.experiments.exact.analysis import EXACT_WITHIN, Rules
+from pnacq.experiments.families.base import Demands
 from pnacq.experiments.model.design import Design, Parameters
 from pnacq.experiments.options.config import FORMAT_VERSION
 from pnacq.experiments.results.base import NOT_IN_JSON, Result, footer, shown, table, text
@@ -59,6 +60,7 @@ class Measurement(Result):
     frequency_error_hz: dict[str, float] | None
     counts: dict[str, int]
     losses_db: dict[str, float]
+    hardware: Demands | None
     misses_success: bool  # by more than chance
     shortfall: str | None  # by how much, and why
     design: Design = field(metadata=NOT_IN_JSON, repr=False)
@@ -189,6 +191,7 @@ def measurement(
         frequency_error_hz=_error_quantiles(tally.frequency_errors) if design.scenario.doppler else None,
         counts={name: getattr(tally, name) for name in names} | vain,
         losses_db=losses_db(design),
+        hardware=design.family.demands(design),
         misses_success=missed is not None,
         shortfall=missed,
         design=design,

@@ -26,6 +26,7 @@ class ImpairedStatistic(NamedTuple):
     channel: Channel
     dwells: Dwells
     floor: Floor
+    parts: Ints  # for each stage, how many of those looks are the partial sums of one
     d: Floats
     sidelobe: Floats  # its standard deviation in a wrong cell, for each stage
     tick_s: float
@@ -46,6 +47,7 @@ class ImpairedStatistic(NamedTuple):
 
     def dwell(self, cells: Ints, n: int, stage: int, now: int, z: Complexes, rng: np.random.Generator) -> int:
         looks, seconds = self.dwells.looks[stage], self.dwells.ticks[stage] * self.tick_s
+        self.channel.transmitter.parts[0] = self.parts[stage]
         for look in range(looks):
             start = now * self.tick_s + look * seconds
             visit = self.channel.visit_near(cells, n, start + seconds / 2)
@@ -62,15 +64,15 @@ class ImpairedStatistic(NamedTuple):
                 total += z[index * looks + look]
             if self.dwells.summed:
                 z[look] = total * (1 / math.sqrt(n))
-        self.floor.draw_looks(looks, stage, self.channel.transmitter.strength[0], rng)
-        self.floor.scale_outputs(z, n, looks, stage)
+        self.floor.draw_looks(stage, self.channel.transmitter.strength[0], rng)
+        self.floor.scale_outputs(z, n * looks, stage)
         self.ended[0] = now * self.tick_s + looks * seconds
         return int(self.dwells.ticks[stage] * looks)
 
     def shared_noise(self, cell: int, other: int) -> float:
         """The correlation of two correlators' noise, if they are on one frequency."""
         grid = self.channel.grid
-        apart = (grid.timing_of(cell) - grid.timing_of(other)) / grid.cells_per_chip
+        apart = grid.chips(cell, 0.0) - grid.chips(other, 0.0)
         return float(self.channel.shape.correlation(apart)) if grid.hertz(cell) == grid.hertz(other) else 0.0
 
     def slice_channel(self, start: float, seconds: float, rng: np.random.Generator) -> int:

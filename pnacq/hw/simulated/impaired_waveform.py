@@ -46,6 +46,7 @@ class ImpairedWaveform(NamedTuple):
     channel: Channel
     dwells: Dwells
     floor: Floor
+    parts: Ints  # for each stage, how many of those looks are the partial sums of one
     amplitude: float
     code: Code
     sample_rate: float
@@ -74,6 +75,7 @@ class ImpairedWaveform(NamedTuple):
     def dwell(self, cells: Ints, n: int, stage: int, now: int, z: Complexes, rng: np.random.Generator) -> int:
         looks, length = self.dwells.looks[stage], self.dwells.ticks[stage] // TICKS_A_SAMPLE
         grid, epoch = self.channel.grid, self.channel.transmitter.epoch[0]
+        parts = self.channel.transmitter.parts[0] = self.parts[stage]
         group = n if self.dwells.summed else 1
         scale = 1 / (self.noise_rms * math.sqrt(length * group))
         for index in range(n * looks):
@@ -98,8 +100,9 @@ class ImpairedWaveform(NamedTuple):
                     replica = self.code.samples[self.code.place(epoch + first, timing) :]
                     z[index // group * looks + look] += scale * correlate(self.mixed[:count], replica)
                 self.floor.add_samples(self.mixed[:count], epoch + first)
-            self.floor.end_look(scale)
-        self.floor.scale_outputs(z, n, looks, stage)
+            if (look + 1) % parts == 0:
+                self.floor.end_look(scale / math.sqrt(parts))
+        self.floor.scale_outputs(z, n * looks, stage)
         self.ended[0] = (now // TICKS_A_SAMPLE + looks * length) / self.sample_rate
         return int(self.dwells.ticks[stage] * looks)
 

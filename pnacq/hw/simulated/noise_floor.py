@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pnacq.arrays import Complexes, Floats
+from pnacq.arrays import Complexes, Floats, Ints
 from pnacq.dsp.waveform import correlate
 from pnacq.hw.simulated.transmitter import Code
 
@@ -14,7 +14,8 @@ class EstimatedFloor(NamedTuple):
     """Cell-averaging CFAR. Its correlators run the code backwards, a chip apart, so none is on the signal."""
 
     backwards: Code  # whose cells are chips
-    leakage: Floats  # for each stage that has a threshold: what they hear of a unit signal, over the noise
+    looks: Ints  # for each stage that has a threshold
+    leakage: Floats  # likewise: what they hear of a unit signal, over the noise
     sums: Complexes  # one for each, in this look
     heard: Floats  # |z|^2, over them all and this dwell's looks
 
@@ -27,17 +28,17 @@ class EstimatedFloor(NamedTuple):
             self.heard[0] += scale * scale * (self.sums[chip].real ** 2 + self.sums[chip].imag ** 2)
             self.sums[chip] = 0j
 
-    def draw_looks(self, looks: int, stage: int, strength: float, rng: np.random.Generator) -> None:
+    def draw_looks(self, stage: int, strength: float, rng: np.random.Generator) -> None:
         """In place of samples."""
         if stage < len(self.leakage):
             power = 2 * (1 + self.leakage[stage] * strength * strength)
-            self.heard[0] = power * rng.standard_gamma(float(len(self.sums) * looks))
+            self.heard[0] = power * rng.standard_gamma(float(len(self.sums) * self.looks[stage]))
 
-    def scale_outputs(self, z: Complexes, n: int, looks: int, stage: int) -> None:
+    def scale_outputs(self, z: Complexes, count: int, stage: int) -> None:
         """A hand-over lasts so many dwells that it is taken to know the noise."""
         if stage < len(self.leakage):
-            scale = math.sqrt(2 * len(self.sums) * looks / max(self.heard[0], 1e-300))
-            for index in range(n * looks):
+            scale = math.sqrt(2 * len(self.sums) * self.looks[stage] / max(self.heard[0], 1e-300))
+            for index in range(count):
                 z[index] *= scale
         self.heard[0] = 0.0
 
@@ -51,10 +52,10 @@ class KnownFloor(NamedTuple):
     def end_look(self, scale: float) -> None:
         pass
 
-    def draw_looks(self, looks: int, stage: int, strength: float, rng: np.random.Generator) -> None:
+    def draw_looks(self, stage: int, strength: float, rng: np.random.Generator) -> None:
         pass
 
-    def scale_outputs(self, z: Complexes, n: int, looks: int, stage: int) -> None:
+    def scale_outputs(self, z: Complexes, count: int, stage: int) -> None:
         pass
 
 

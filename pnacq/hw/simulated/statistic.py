@@ -36,8 +36,8 @@ class Statistic(NamedTuple):
                 break
         else:
             self.transmitter.visit[0] = AWAY
-        self.floor.draw_looks(looks, stage, self.transmitter.strength[0], rng)
-        self.floor.scale_outputs(z, n, looks, stage)
+        self.floor.draw_looks(stage, self.transmitter.strength[0], rng)
+        self.floor.scale_outputs(z, n * looks, stage)
         return int(self.dwells.ticks[stage] * looks)
 
     def is_right(self, cell: int) -> bool:
@@ -70,8 +70,8 @@ class CodedStatistic(NamedTuple):
                 for index in range(output * group, (output + 1) * group):
                     agreement += self.agreement(cells[index], start, length)
                 z[output * looks + look] = scale * agreement + noise(rng)
-        self.floor.draw_looks(looks, stage, self.transmitter.strength[0], rng)
-        self.floor.scale_outputs(z, n, looks, stage)
+        self.floor.draw_looks(stage, self.transmitter.strength[0], rng)
+        self.floor.scale_outputs(z, n * looks, stage)
         return int(self.dwells.ticks[stage] * looks)
 
     def agreement(self, cell: int, start: int, length: int) -> int:

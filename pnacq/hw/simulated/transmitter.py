@@ -41,6 +41,7 @@ class Transmitter(NamedTuple):
     strength: Floats
     carrier: Complexes
     visit: Ints
+    parts: Ints  # partial sums in each look of this dwell. They share its phase
     on: Bools  # a user's process may switch it off
     on_air: Floats  # for each look of this dwell, the share of it for which it is on
 
@@ -53,7 +54,8 @@ class Transmitter(NamedTuple):
 
     def carrier_in(self, visit: int, look: int, rng: np.random.Generator) -> complex:
         """The carrier for one look. `visit` names the visit if it hears the signal, and is AWAY if not."""
-        if visit != AWAY and (self.phase == DWELL or (self.phase == VISIT and visit != self.visit[0])):
+        afresh = self.phase == DWELL and look % self.parts[0] == 0
+        if visit != AWAY and (afresh or (self.phase == VISIT and visit != self.visit[0])):
             self.carrier[0] = self.strength[0] * phasor(rng.random())
         self.visit[0] = visit
         return complex(self.carrier[0] * self.on_air[look])
@@ -78,6 +80,7 @@ def new_transmitter(phase: str, strengths: Floats, cell_gain: Floats, most_looks
         strength=state(float),
         carrier=state(complex),
         visit=state(),
+        parts=state() + 1,
         on=np.ones(1, bool),
         on_air=np.ones(most_looks),
     )

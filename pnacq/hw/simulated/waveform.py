@@ -51,7 +51,7 @@ class Waveform(NamedTuple):
             for output in range(outputs):
                 z[output * looks + look] *= 1 / math.sqrt(max(replica_energy, 1.0))
             self.floor.end_look(1 / math.sqrt(length))
-        self.floor.scale_outputs(z, n, looks, stage)
+        self.floor.scale_outputs(z, n * looks, stage)
         return int(self.dwells.ticks[stage] * looks)
 
     def sum_replicas(self, cells: Ints, n: int, first: int, count: int) -> float:
