@@ -30,6 +30,14 @@ class _Console(Console):
         raise BrokenPipeError  # rich would exit by itself, with another status
 
 
+class _Lines(logging.Handler):
+    """To whatever stderr is at the time: a progress bar puts its own in place."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # the work goes on if no one reads them
+            print(record.getMessage(), file=sys.stderr, flush=True)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Without `argv` pnacq is the program, and the process's signals and streams are its own to set."""
     # The matrices here are small: a pool of BLAS threads would only get in the workers' way.
@@ -55,6 +63,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(words: list[str], *, leave_at_once: bool) -> int:
     """Parse and run one command. Returns its exit status."""
+    news, lines = logging.getLogger("pnacq"), _Lines()
+    news.setLevel(logging.INFO)
+    news.addHandler(lines)
     try:
         _app(words[0] if words else "")(words, console=_Console(), print_error=False, exit_on_error=False)
     except (InputError, CycloptsError) as error:
@@ -70,6 +81,8 @@ def _run(words: list[str], *, leave_at_once: bool) -> int:
         return status
     except Exception as error:
         return _fail(f"{type(error).__name__}: {error}", 1)
+    finally:
+        news.removeHandler(lines)
     return 0
 
 

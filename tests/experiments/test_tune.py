@@ -1,3 +1,5 @@
+from importlib import import_module
+
 import pytest
 from scipy import stats
 
@@ -185,3 +187,38 @@ def test_a_ranking_is_judged_at_each_level_of_a_range():
     link = {"policy": "bayes-soft", "cells": 10, "cn0_range": "38:52", "success": 0.99}
     best = pnacq.tune(set={"level": 0.972, "d": 3}, trials=20_000, **link).designs[0]
     assert best.p_wrong < 0.01 and best.misses_success and "at 38 dB-Hz" in best.shortfall
+
+
+def test_each_design_is_saved_and_shown_as_it_is_done(tmp_path, monkeypatch, capsys):
+    from pnacq.cli import main
+
+    command = import_module("pnacq.experiments.commands.tune")
+
+    def cut_short(truth, family, goal, tuned=command.tuned):
+        if family.name == "tong":
+            raise KeyboardInterrupt
+        return tuned(truth, family, goal)
+
+    monkeypatch.setattr(command, "tuned", cut_short)
+    words = [
+        "tune",
+        "--cells",
+        "10",
+        "--policy",
+        "double-dwell",
+        "--policy",
+        "tong",
+        "--trials",
+        "100",
+        "--out",
+    ]
+    assert main([*words, str(tmp_path)]) == 1
+    saved = pnacq.predict(tmp_path / "double-dwell.toml")
+    assert f"1 of 2, double-dwell: T·L {saved.mean_energy:.0f}" in capsys.readouterr().err
+    assert "double-dwell" in (tmp_path / "tune.csv").read_text(encoding="utf-8")
+
+
+def test_a_design_for_a_real_link_does_not_collapse_on_a_weaker_signal():
+    link = {"cells": 40, "cells_per_chip": 2, "cn0": 38, "doppler": 5000, "trials": 500}
+    for each in pnacq.tune(**link, policy=["bayes-visit", "m-of-n"]).designs:
+        assert each.weaker.mean_time_s < 12 * each.mean_time_s, each.policy

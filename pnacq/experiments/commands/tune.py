@@ -18,7 +18,8 @@ from pnacq.experiments.options.config import Config
 from pnacq.experiments.options.design import DesignOptions
 from pnacq.experiments.options.truth import truth_from
 from pnacq.experiments.options.tune import TuneOptions
-from pnacq.experiments.results.progress import progress
+from pnacq.experiments.results.describe import parameter_line
+from pnacq.experiments.results.progress import news, progress
 from pnacq.experiments.solve import draft, what_would_help
 from pnacq.experiments.store.folder import open_folder, stored_settings, write_config, write_csv
 from pnacq.experiments.tuning import deadline
@@ -31,8 +32,10 @@ from pnacq.experiments.tuning.confirm import (
     on_samples,
 )
 from pnacq.experiments.tuning.goal import Goal, goal_of
-from pnacq.experiments.tuning.ranking import Ranking, warnings_for
+from pnacq.experiments.tuning.ranking import Ranking, csv_row, headline, warnings_for
 from pnacq.experiments.tuning.search import tuned
+
+TABLE_NAME = "tune.csv"
 
 
 def tune(config: Config = None, **given: Any) -> Ranking:
@@ -49,18 +52,20 @@ def tune(config: Config = None, **given: Any) -> Ranking:
 
     designs, notes, floor = [], [], None
     with progress("Tuning", len(families) + with_floor + 1) as advance:
-        for family in families:
+        for number, family in enumerate(families, 1):
             try:
-                designs.append(confirmed(tuned(truth, family, goal), truth, goal, options.trials))
+                designs.append(_finished(family, truth, goal, options, f"{number} of {len(families)}"))
             except InputError as reason:
                 notes.append(f"{family.name} is left out: {reason}.")
+            if options.out and designs:
+                write_csv(options.out / TABLE_NAME, map(csv_row, designs))  # for a run that is cut short
             advance(1)
         if not designs:
             raise InputError(notes[0].replace(" is left out", "").removesuffix("."))
         if with_floor:
             known = truth.but(phase=FLOOR.evidence.phase)
             with suppress(InputError):
-                floor = confirmed(tuned(known, FLOOR, goal), known, goal, options.trials)
+                floor = _finished(FLOOR, known, goal, options, "the floor")
                 notes.append(
                     f"({FLOOR.name}) needs the carrier's phase, so it is only a floor for the others."
                 )
@@ -84,6 +89,29 @@ def tune(config: Config = None, **given: Any) -> Ranking:
         )
         ranking = _with_warnings(_with_advice(ranking, goal))
     return _saved(ranking, options, goal, options.out) if options.out else ranking
+
+
+def _finished(family: Family, truth: Truth, goal: Goal, options: TuneOptions, turn: str) -> Tuned:
+    """Tuned, confirmed, saved and announced."""
+    design = tuned(truth, family, goal)
+    news.info("%s, %s: checking %s", turn, family.name, parameter_line(design))
+    found = confirmed(design, truth, goal, options.trials)
+    found = replace(found, config=options.out and _config(options, found.design, options.out, family.name))
+    news.info(
+        "%s, %s: %s%s",
+        turn,
+        family.name,
+        headline(found),
+        f". Saved as {found.config}" if found.config else "",
+    )
+    return found
+
+
+def _config(options: TuneOptions, design: Design, out: Path, name: str) -> Path:
+    stored, scenario = stored_settings(options, design.truth)[0], design.scenario
+    shared = {name: value for name, value in stored.items() if name in DesignOptions.model_fields}
+    own = {"phase": scenario.phase, "correlators": scenario.correlators, "policy": design.policy}
+    return write_config(out / f"{name}.toml", shared | own | {"set": design.parameters})
 
 
 def _families(options: TuneOptions, truth: Truth) -> tuple[list[Family], bool]:
@@ -178,26 +206,15 @@ def _saved(ranking: Ranking, options: TuneOptions, goal: Goal, out: Path) -> Ran
     from pnacq.experiments.figures.times import plot_lock_chance
     from pnacq.experiments.figures.tune import plot_correlators, plot_ranking, plot_weaker
 
-    stored = stored_settings(options, ranking.designs[0].design.truth)[0]
-    shared = {name: value for name, value in stored.items() if name in DesignOptions.model_fields}
-
-    def config(design: Design, name: str) -> Path:
-        scenario = design.scenario
-        own = {"phase": scenario.phase, "correlators": scenario.correlators, "policy": design.policy}
-        return write_config(out / f"{name}.toml", shared | own | {"set": design.parameters})
-
-    designs = [replace(each, config=config(each.design, each.policy)) for each in ranking.designs]
-    floor = ranking.floor and replace(ranking.floor, config=config(ranking.floor.design, FLOOR.name))
-    ranking = replace(ranking, designs=designs, floor=floor)
     names, tuned_designs = zip(*ranking.named, strict=True)
     times = plot_lock_chance([each.measured for each in tuned_designs], title=options.title, names=names)
-    ranking.files.append(write_csv(out / "tune.csv", ranking.csv_rows()))
+    ranking.files.append(write_csv(out / TABLE_NAME, ranking.csv_rows()))
     pictures = {"ranking": plot_ranking(ranking), "lock-time": times, "weaker": plot_weaker(ranking)}
     if ranking.time_against_correlators:
         pictures["correlators"] = plot_correlators(ranking)
     ranking.files.extend(save(ax, out / f"{name}.png") for name, ax in pictures.items())
     if ranking.time_against_correlators and ranking.fewest_correlators:
-        fewest = deadline.with_bank(designs[0].design, goal, ranking.fewest_correlators)
-        ranking.files.append(config(fewest, "fewest-correlators"))
-    ranking.notes.append(f"Each design is saved as a CONFIG: pnacq simulate {designs[0].config}")
+        fewest = deadline.with_bank(ranking.designs[0].design, goal, ranking.fewest_correlators)
+        ranking.files.append(_config(options, fewest, out, "fewest-correlators"))
+    ranking.notes.append(f"Each design is saved as a CONFIG: pnacq simulate {ranking.designs[0].config}")
     return ranking

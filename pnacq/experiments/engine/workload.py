@@ -14,6 +14,7 @@ from pnacq.hw.simulated.impaired_statistic import further_slices
 
 # Seconds on one core of an ordinary computer, from `benchmarks/wide.py policies`.
 CORRELATION_S = {"compiled": 4e-8, "simpy": 2e-5}
+OPERATION_S, SUM_OPERATIONS, RATIO_OPERATIONS = 3.5e-10, 2, 25  # the last two for each bin of an FFT
 SAMPLE_S, DESPREAD_S, COMPARE_S = 9e-9, 1e-9, 2e-10
 # As timed, in ideal correlations or samples: an impaired one, a slice, an interferer, a trial's start.
 IMPAIRED_COST, SLICE_COST, INTERFERER_COST, START_COST = 3, 0.5, 0.5, 5
@@ -24,6 +25,7 @@ WEAK_DWELL, STRONG_DWELL = 8, 3.5
 KNOWN_PHASE_NATS = 3 / 8  # for each unit of energy
 VISIT_ENERGY = 4  # of a usual coherent sum in an empty cell
 NATS_TO_DISMISS, NATS_TO_ACCEPT = 1.5, 8
+BINS_NATS = 3  # an FFT of e^3 bins halves what a dwell tells
 EMPTY_SEARCH = 10  # a search with no signal takes about so many times one with
 DWELLS_A_VISIT = 50  # at most, on average
 
@@ -62,7 +64,10 @@ def workload(design: Design, level: str) -> Workload:
         raise InputError(f"on samples cfar is at most the code's {scenario.period_chips} chips")
     dwells, air = _dwells_and_air(design)
     samples, cost = air * scenario.sample_rate, IMPAIRED_COST if scenario.impaired else 1
-    correlations, sample_s = dwells * bank * design.stages[0].looks * cost, 0.0
+    stage = design.stages[0]
+    correlations, sample_s = dwells * bank * stage.looks * cost, 0.0
+    if scenario.parallel:
+        correlations = air / stage.seconds * stage.parts * bank
     if level == "waveform":
         others = scenario.impairments.effect.spread_sources
         sample_s = samples * (
@@ -74,14 +79,22 @@ def workload(design: Design, level: str) -> Workload:
         correlations *= (
             1
             + near
-            * further_slices(scenario.impairments.effect.pace_hz, design.stages[0].seconds)
+            * further_slices(scenario.impairments.effect.pace_hz, stage.seconds / stage.parts)
             * SLICE_COST
         )
     elif scenario.code_name:
         sample_s = min(samples, 2 * dwells * len(scenario.code)) * COMPARE_S * bank
-    if design.family.keeps_posterior:
-        # Each correlation updates the cell's neighbours too, for each strength that the signal may have.
-        correlations *= scenario.cells_per_chip * (2 if len(scenario.strengths) > 1 else 1)
+    # A posterior takes each correlation for the cell's neighbours too, and for each strength of the signal.
+    weighings = (
+        1 if not design.family.keeps_posterior else scenario.cells_per_chip * min(len(scenario.strengths), 2)
+    )
+    if demands := design.family.demands(design):
+        sample_s += air * demands.operations_a_second * OPERATION_S
+    elif scenario.parallel:
+        ratios = 0 if design.family.evidence.thresholded else weighings * RATIO_OPERATIONS * dwells * bank
+        sample_s += stage.bins * (SUM_OPERATIONS * correlations + ratios) * OPERATION_S
+    else:
+        correlations *= weighings
     return Workload(dwells, correlations, sample_s)
 
 
@@ -123,6 +136,7 @@ def _sequential_dwells(design: Design) -> float:
         ahead = float(design.true_prior[design.likeliest_first] @ np.arange(1, design.cells + 1))
     else:
         ahead = design.cells / 2
+    nats /= 1 + math.log(stage.bins) / BINS_NATS
     return (ahead * (1 + NATS_TO_DISMISS / nats) / design.correlators + NATS_TO_ACCEPT / nats) / strength**2
 
 

@@ -1,11 +1,15 @@
-"""A progress bar on stderr, shown only in a terminal and wiped when the work ends."""
+"""Progress on stderr: a bar in a terminal, which is wiped when the work ends, and lines that stay."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
 from rich.console import Console
 from rich.progress import Progress
+
+# The command line prints its lines, on a pipe too. In Python, `logging.basicConfig(level="INFO")` does.
+news = logging.getLogger("pnacq")
 
 
 @contextmanager

@@ -52,6 +52,8 @@ def stored_settings(options: Options, truth: Truth) -> tuple[dict[str, Any], dic
         if values is not None and (listed or is_file(settings.get(name))):
             settings[name] = f"{name}.csv"
             files[settings[name]] = values
+    if scenario.parallel and "doppler_search" in type(options).model_fields:
+        settings["doppler_search"] = "parallel"  # one policy may have implied it for the others
     if not isinstance(policy := settings.get("policy"), list) and is_own(policy):
         settings["policy"] = stored_name(settings["policy"])
     return settings | {"cells": scenario.timings}, files

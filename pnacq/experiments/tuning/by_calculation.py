@@ -9,10 +9,11 @@ from pnacq.arrays import Floats
 from pnacq.errors import InputError
 from pnacq.experiments.exact import NotCalculable
 from pnacq.experiments.model.design import Design
-from pnacq.experiments.tuning.goal import Goal
+from pnacq.experiments.tuning.goal import WEAKER_SHARE, Goal, on_weaker_signal
 from pnacq.experiments.tuning.knobs import LOOKS_NAMES, Knob, knobs, turned, whole_looks
 
 PRECISION = 2e-3  # of the risk, while searching; it moves the time by under 1e-4
+ROUGH_PRECISION = 0.2  # on a real link, where it moves the time by under 0.5 %
 MISSES_GOAL = 1e30  # seconds, so that any design that meets the goal beats any that does not
 Scored = tuple[float, Design]
 
@@ -45,14 +46,19 @@ def _cost(scored: Scored) -> float:
 def _scored(design: Design, goal: Goal) -> Scored:
     """Its mean time, once it is as strict as the goal needs."""
     try:
-        design = goal.strict_enough(design, PRECISION)
+        design = goal.strict_enough(design, ROUGH_PRECISION if design.scenario.hands_over else PRECISION)
         shortfall = goal.shortfall(design)
-        cost = (
-            design.family.analysis(design).cost(goal.success) if shortfall == 1 else MISSES_GOAL * shortfall
-        )
+        cost = _time_cost(design, goal) if shortfall == 1 else MISSES_GOAL * shortfall
     except (InputError, NotCalculable):
         return math.inf, design
     return cost if cost > 0 else math.inf, design
+
+
+def _time_cost(design: Design, goal: Goal) -> float:
+    cost = design.family.analysis(design).cost(goal.success)
+    if not design.scenario.hands_over:
+        return cost
+    return cost + WEAKER_SHARE * design.family.analysis(on_weaker_signal(design)).cost(goal.success)
 
 
 def _best_choice(best: Scored, goal: Goal) -> Scored:

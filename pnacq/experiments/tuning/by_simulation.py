@@ -9,21 +9,22 @@ from pnacq.errors import InputError
 from pnacq.experiments.exact import NotCalculable
 from pnacq.experiments.model.design import Design
 from pnacq.experiments.solve import with_passes
-from pnacq.experiments.tuning.goal import SEARCH, Effort, Goal
+from pnacq.experiments.tuning.goal import SEARCH, WEAKER_SHARE, Effort, Goal, on_weaker_signal
 from pnacq.experiments.tuning.knobs import Knob, knobs, turned
 from pnacq.experiments.tuning.strictness import calibrated, excess_doubt
 
 SEARCHING = Effort(0.35, 30_000)
-MAX_TURNS = 10
+MAX_TURNS, PLAY_OFF, CLEAR_GAIN = 10, 4, 1.03
+WEAKER_FEWER, COLLAPSED = 12, 40
 ENERGY_A_NAT = 3.0  # about what the true cell takes to gain one nat of evidence
 
 
 def fastest_simulated(design: Design, goal: Goal, *, to_lock: bool = False) -> Design:
     """Least mean time or, with `to_lock`, least time until `p_lock` is reached."""
     design = calibrated(design, goal)
-    trials = goal.trials(design, SEARCHING)
+    start, trials, real_link = design, goal.trials(design, SEARCHING), design.scenario.hands_over
 
-    def cost(candidate: Design) -> float:
+    def cost(candidate: Design, trials: int = trials) -> float:
         try:
             candidate = candidate if not candidate.calculable else goal.strict_enough(candidate, 0.01)
             if goal.shortfall(candidate) > goal.shortfall(design):
@@ -33,23 +34,40 @@ def fastest_simulated(design: Design, goal: Goal, *, to_lock: bool = False) -> D
             # Cut off by a deadline, a slow design would look no worse than a middling one.
             unhurried = with_passes(candidate.in_scenario(deadline=None), goal.success)
             tally = goal.tally(unhurried, trials, SEARCH)
+            seconds = candidate.tick_s * tally.ticks.total / trials
+            if real_link:
+                seconds += WEAKER_SHARE * _weaker_seconds(candidate, goal, trials, seconds)
         except (InputError, NotCalculable):
             return math.inf
         # The level stays put, so charge each candidate for the evidence that it still owes.
         owed = math.log(excess_doubt(candidate, goal, tally)) * ENERGY_A_NAT / candidate.truth.efficiency
-        return candidate.tick_s * tally.ticks.total / trials + owed * candidate.scenario.seconds(1.0)
+        return seconds + owed * candidate.scenario.seconds(1.0)
 
     if not design.calculable and (others := design.family.choices(design, goal.fixed)):
         design = min((design.but(**choice) for choice in others), key=cost)
     free = knobs(design, goal.fixed)
-    for _ in range(3 if len(free) > 1 and not design.calculable else 1):
+    for _ in range((2 if real_link else 3) if len(free) > 1 and not design.calculable else 1):
         moved = 0.0
         for knob in free:
             turns = _line_search(design, knob, cost)
             design, moved = turned(design, knob, turns), max(moved, abs(turns))
         if moved < 1:
             break
+    if real_link and design.parameters != start.parameters:
+        # The few trials may have led it astray, so it must beat the start clearly in more of them.
+        return (
+            design if CLEAR_GAIN * cost(design, PLAY_OFF * trials) < cost(start, PLAY_OFF * trials) else start
+        )
     return design
+
+
+def _weaker_seconds(design: Design, goal: Goal, trials: int, usual_s: float) -> float:
+    """It has little weight, so a few trials do, each of which is cut off once it has plainly collapsed."""
+    weaker, few = (
+        on_weaker_signal(design).in_scenario(deadline=COLLAPSED * usual_s),
+        math.ceil(trials / WEAKER_FEWER),
+    )
+    return weaker.tick_s * goal.tally(weaker, few, SEARCH).ticks.total / few
 
 
 def _line_search(design: Design, knob: Knob, cost: Callable[[Design], float]) -> float:

@@ -15,13 +15,13 @@ from pnacq.experiments.results.measurement import Measurement, measurement
 from pnacq.experiments.results.prediction import Prediction, prediction_or_none
 from pnacq.experiments.results.promise import ErrorCount
 from pnacq.experiments.tuning.counting import failure_counts
-from pnacq.experiments.tuning.goal import CONFIRM, Effort, Goal
+from pnacq.experiments.tuning.goal import CONFIRM, WEAKER_DB, Effort, Goal
 
 # Where there are exact results the simulation is only a check, and gives the percentiles.
 CONFIRMING, CHECKING = Effort(15.0, 40_000), Effort(3.0, 40_000)
 GLANCING, ON_SAMPLES = Effort(1.0, 4000), Effort(4.0, 10_000)
 MAX_WAVEFORM_S = 120
-WEAKER_DB, STRONGER_DB = 3.0, 10.0
+STRONGER_DB = 10.0
 ESTIMATE_SLACK = 1.1  # by which an estimate may pass the allowance before it condemns a design
 
 

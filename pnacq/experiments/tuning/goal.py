@@ -1,6 +1,7 @@
 """What a tuned design must do, and the simulations that check it."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 from pnacq.experiments.engine.tally import Tally
@@ -15,6 +16,9 @@ from pnacq.experiments.solve import strict_enough
 CONFIRM, SEARCH, CALIBRATE, RECOUNT = 0, 1, 2, 100  # calibration's attempts take those between
 MAX_RUN_S = 300
 DEFAULT_P_LOCK = 0.9
+# On a real link a design's cost has this share of its time on a weaker signal. One that takes 4 times as long
+# there, and not 28 times, may then be half as slow again.
+WEAKER_DB, WEAKER_SHARE = 3.0, 0.025
 
 
 class Effort(NamedTuple):
@@ -85,6 +89,12 @@ class Goal(NamedTuple):
         unhurried = design.in_scenario(deadline=None)
         tally, tick = self.tally(unhurried, trials, stream, p_present=1.0), design.tick_s
         return tick * tally.ticks.total / trials, tick * tally.lock_ticks(chance)
+
+
+def on_weaker_signal(design: Design) -> Design:
+    """A search that goes on until it has found it."""
+    lasting = design.in_scenario(p_present=1.0, deadline=None).but(passes=None, absent_level=None)
+    return lasting.facing(replace(lasting.truth, loss_db=WEAKER_DB))
 
 
 def goal_of(options: RunOptions, fixed: Parameters, p_lock: float | None) -> Goal:

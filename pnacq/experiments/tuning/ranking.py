@@ -77,31 +77,27 @@ class Ranking(Result):
         )
 
     def csv_rows(self) -> list[dict[str, object]]:
-        rows = []
-        for _, each in self.named:
-            scalars = {
-                name: value for name, value in vars(each).items() if isinstance(value, str | float | bool)
-            }
-            low, high = each.mean_time_s_ci or (None, None)
-            off_level = {
-                f"{side}_{name}": value
-                for side, found in (("weaker", each.weaker), ("stronger", each.stronger))
-                if found
-                for name, value in vars(found).items()
-            }
-            counts = {
-                "trials": each.measured.trials,
-                "wrong": each.measured.tally.wrong,
-                "floor": each is self.floor,
-            }
-            rows.append(
-                scalars
-                | {"mean_time_s_low": low, "mean_time_s_high": high}
-                | off_level
-                | counts
-                | each.parameters
-            )
-        return rows
+        return [csv_row(each, floor=each is self.floor) for _, each in self.named]
+
+
+def csv_row(each: Tuned, *, floor: bool = False) -> dict[str, object]:
+    scalars = {name: value for name, value in vars(each).items() if isinstance(value, str | float | bool)}
+    low, high = each.mean_time_s_ci or (None, None)
+    off_level = {
+        f"{side}_{name}": value
+        for side, found in (("weaker", each.weaker), ("stronger", each.stronger))
+        if found
+        for name, value in vars(found).items()
+    }
+    counts = {"trials": each.measured.trials, "wrong": each.measured.tally.wrong, "floor": floor}
+    return scalars | {"mean_time_s_low": low, "mean_time_s_high": high} | off_level | counts | each.parameters
+
+
+def headline(each: Tuned) -> str:
+    """Of one design, before the others are known."""
+    weaker = f", {_beside(each, each.weaker)[0]} at -3 dB" if each.weaker else ""
+    verdict = "" if each.meets_goal else ", but it misses the goal"
+    return f"T·L {each.mean_energy:.0f}, {_short(each.mean_time_s)} s{weaker}{verdict}"
 
 
 def warnings_for(designs: list[Tuned]) -> list[str]:

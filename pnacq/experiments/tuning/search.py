@@ -16,7 +16,7 @@ from pnacq.experiments.tuning.knobs import starting_point
 from pnacq.experiments.tuning.strictness import calibrated, strict_by_counting, with_few_misses
 
 # Past this many timings the best parameters hardly change, so they are sought on a smaller copy.
-SEARCHED_TIMINGS = 2048
+SEARCHED_TIMINGS, SIMULATED_CHIPS = 2048, 64  # the second on a real link, whose trials cost far more
 CHECKING = Effort(0.7, 6000)
 
 
@@ -39,13 +39,17 @@ def tuned(truth: Truth, family: Family, goal: Goal, *, calculated_only: bool = F
     if scenario.penalty is not None and goal.strictness(design).name not in goal.fixed:
         design = _strict_as_if_final(design, goal)
 
-    small, shrunk = _smaller(design, goal)
+    real_link = scenario.hands_over
+    limit = SIMULATED_CHIPS * scenario.cells_per_chip
+    small, shrunk = _smaller(design, goal, limit if real_link else max(SEARCHED_TIMINGS, limit))
     if small.calculable:
         small = fastest_calculated(small, shrunk)
         if calculated_only:
             return with_passes(goal.strict_enough(small.facing(truth)), goal.success)
-    # The calculation treats a bank, and a signal whose strength is random, only roughly.
-    if not small.calculable or small.correlators > 1 or scenario.impairments.effect.random_strength:
+    # The calculation treats a bank, and a signal whose strength is random, only roughly. On a real link the
+    # few trials that can be afforded are rougher still.
+    rough = small.correlators > 1 or (scenario.impairments.effect.random_strength and not real_link)
+    if not small.calculable or rough:
         small = fastest_simulated(small, shrunk)
     best = _finished(small, design, goal)
     if goal.p_lock and (deadline := scenario.deadline):
@@ -80,10 +84,9 @@ def _finished(small: Design, full: Design, goal: Goal) -> Design:
     )
 
 
-def _smaller(design: Design, goal: Goal) -> tuple[Design, Goal]:
+def _smaller(design: Design, goal: Goal, limit: int) -> tuple[Design, Goal]:
     """The prior's support, thinned. False locks are allowed in proportion, so that each visit is the same."""
     scenario = design.scenario
-    limit = max(SEARCHED_TIMINGS // design.bins, 64 * scenario.cells_per_chip)
     quick = scenario.flat and design.calculable and design.family.quick_when_flat and scenario.p_present == 1
     if scenario.timings <= 2 * limit or (quick and design.correlators == 1) or scenario.errors_by_cell:
         return design, goal
@@ -91,6 +94,8 @@ def _smaller(design: Design, goal: Goal) -> tuple[Design, Goal]:
     window = scenario.prior[support[0] : support[-1] + 1]
     # With a bank, the number of cells for each correlator is what matters.
     thinning = max(min(len(window) // limit, design.correlators if design.correlators > 1 else math.inf), 1)
+    if scenario.hands_over and scenario.flat:
+        thinning = len(window) // limit  # a bank then only divides the time
     edges = np.arange(0, len(window), int(thinning))
     prior = np.add.reduceat(window, edges) / np.diff(edges, append=len(window))
     prior = np.full(len(prior), 1 / len(prior)) if scenario.flat else prior / prior.sum()
