@@ -200,19 +200,8 @@ def test_each_design_is_saved_and_shown_as_it_is_done(tmp_path, monkeypatch, cap
         return tuned(truth, family, goal)
 
     monkeypatch.setattr(command, "tuned", cut_short)
-    words = [
-        "tune",
-        "--cells",
-        "10",
-        "--policy",
-        "double-dwell",
-        "--policy",
-        "tong",
-        "--trials",
-        "100",
-        "--out",
-    ]
-    assert main([*words, str(tmp_path)]) == 1
+    policies = "--policy", "double-dwell", "--policy", "tong"
+    assert main(["tune", "--cells", "10", *policies, "--trials", "100", "--out", str(tmp_path)]) == 1
     saved = pnacq.predict(tmp_path / "double-dwell.toml")
     assert f"1 of 2, double-dwell: T·L {saved.mean_energy:.0f}" in capsys.readouterr().err
     assert "double-dwell" in (tmp_path / "tune.csv").read_text(encoding="utf-8")

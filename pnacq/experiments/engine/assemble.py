@@ -43,7 +43,7 @@ def assemble(design: Design, front: FrontEnd, most_dwells: int = NEVER, *, follo
     )
     # The engine checks a user's choices against its own belief's cells.
     keeper = POLICY if family.keeps_posterior else ENGINE if follow or family.user_class else NOBODY
-    keeper = OWN if family.needs_all_frequencies else keeper
+    keeper = OWN if family.keeps_own_posterior else keeper
     trees = design.once(trees_of) if keeper in (POLICY, ENGINE) else _ONE_CELL
     belief = new_belief(trees, scenario.p_present or 0.5)
     searcher, numbers, stages = family.searcher(design, belief, front), design.cells, len(design.stages)

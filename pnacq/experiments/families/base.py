@@ -59,6 +59,7 @@ class Family:
     shares_evidence: ClassVar[bool] = False  # it can take a dwell's evidence for the neighbours too
     quick_when_flat: ClassVar[bool] = False  # its calculation has closed forms for a flat prior
     solves_on_merged_prior: ClassVar[bool] = False  # first, and only then on all the cells
+    keeps_own_posterior: ClassVar[bool] = False  # over more than the cells, in place of that belief
     needs_all_frequencies: ClassVar[bool] = False  # its Doppler search must be parallel
     patience: ClassVar[str] = "passes"  # the parameter that decides when it gives up
     demo_d: ClassVar[float | None] = None  # for one search that is shown, if its best d misses too often

@@ -41,7 +41,7 @@ OPERATIONS_A_SUM, OPERATIONS_AN_UPDATE = 8, 8
 
 @dataclass(frozen=True)
 class JointFamily(BayesFamily):
-    needs_all_frequencies = True
+    keeps_own_posterior, needs_all_frequencies = True, True
 
     def defaults(self, design: Design, success: float) -> Parameters:
         defaults = super().defaults(design, success)

@@ -24,12 +24,17 @@ from pnacq.search.priors import MAX_CELLS
 from pnacq.search.shortlist_exact import one_pass, shortlist_figures
 
 CAPACITIES_TRIED, PLACE_GROUPS = 25, 4
+UNSCANNED_SHARE = 0.01  # of 1 - success
 
 
 @dataclass(frozen=True)
 class ShortlistFamily(Family):
     def defaults(self, design: Design, success: float) -> Parameters:
-        return {"capacity": design.cells}
+        """On a real link, room for the false alarms among the cells that hold nearly all of the prior."""
+        if not design.scenario.impaired or design.scenario.flat:
+            return {"capacity": design.cells}
+        likely = np.count_nonzero(np.cumsum(np.sort(design.prior)) > UNSCANNED_SHARE * (1 - success))
+        return {"capacity": math.ceil(design.parameters["alpha"] * likely) + 1}
 
     def build(self, design: Design, belief: Belief) -> Policy:
         return Shortlist(

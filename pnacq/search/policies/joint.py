@@ -63,7 +63,7 @@ class Joint(NamedTuple):
         return n, 0
 
     def observe(self, cells: Ints, llr: Floats, m: int) -> int:
-        posterior, rules, suspect, most = self.posterior_of, self.rules, FREE, 0.0
+        posterior, rules, suspect, most = self.posterior_of, self.rules, FREE, -1.0
         for slot in range(m):
             self.stayed[slot] += 1
         for slot in range(m):
