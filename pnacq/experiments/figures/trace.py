@@ -4,19 +4,20 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, LogNorm
-from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
+from pnacq.experiments.figures.joint_trace import HALO, plot_timing
 from pnacq.experiments.figures.style import COLOURS, axes_or_new, label
-from pnacq.experiments.results.trace import Trace
+from pnacq.experiments.results.trace import JointTrace, Trace
 
 # Light enough throughout for black dots to show.
 SHADES = ListedColormap(colormaps["Blues"](np.linspace(0, 0.75, 128)))
-HALO = [withStroke(linewidth=3, foreground="white")]
 
 
 def plot_trace(trace: Trace, ax: Axes | None = None) -> Axes:
     """The posterior of each cell against time, with the dwells, the lock and the true cell."""
+    if isinstance(trace, JointTrace):
+        return plot_timing(trace, ax)
     ax, cells = axes_or_new(ax), trace.design.cells
     times, picture = list(trace.posteriors), np.array(list(trace.posteriors.values())).T
     # The last column, the belief at the end, gets a width of its own.

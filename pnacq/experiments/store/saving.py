@@ -6,7 +6,7 @@ from pnacq.experiments.results.base import plain
 from pnacq.experiments.results.grid import Grid
 from pnacq.experiments.results.measurement import Measurement
 from pnacq.experiments.results.sweep import Sweep
-from pnacq.experiments.results.trace import Trace
+from pnacq.experiments.results.trace import JointTrace, Trace
 from pnacq.experiments.store.folder import write_csv
 
 
@@ -25,11 +25,13 @@ def save_lock_chance(measured: Measurement, out: Path, title: str | None) -> Pat
 def saved_trace(trace: Trace, out: Path | None) -> Trace:
     """The same trace, with its files added if there is a folder."""
     if out:
+        from pnacq.experiments.figures.joint_trace import joint_figure
         from pnacq.experiments.figures.style import save
         from pnacq.experiments.figures.trace import plot_trace
 
         trace.files.append(write_csv(out / "trace.csv", map(plain, trace.dwells)))
-        trace.files.append(save(plot_trace(trace), out / "trace.png"))
+        drawn = joint_figure(trace) if isinstance(trace, JointTrace) else plot_trace(trace)
+        trace.files.append(save(drawn, out / "trace.png"))
     return trace
 
 
