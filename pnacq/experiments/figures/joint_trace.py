@@ -41,7 +41,7 @@ MOST_ROWS, MOST_COLUMNS = 300, 150
 
 def joint_figure(trace: JointTrace) -> Figure:
     """`plot_timing`, over a row of snapshots."""
-    figure, pictures = new_figure(10, 7), _chosen(trace)
+    figure, pictures = new_figure(9.6, 6.5), _chosen(trace)
     grid = figure.add_gridspec(2, len(pictures), height_ratios=(3, 2))
     top, norm = figure.add_subplot(grid[0, :]), _norm(trace, pictures)
     mesh = _draw_timing(top, trace, norm)
