@@ -91,7 +91,7 @@ class HandOver(NamedTuple):
             cells[slot] = self.put_probe(slot, chips, hertz)
         return n, self.own_stage, n < counts[PROBES] or counts[ROUNDS] == 0
 
-    def weigh_probes(self, z: Complexes, n: int) -> int:
+    def weigh_probes(self, z: Complexes, n: int, time: float) -> int:
         """Take the outputs of that dwell. Returns BUSY, FOUND or NOTHING."""
         counts = self.counts
         for index in range(n * self.looks):
@@ -107,6 +107,11 @@ class HandOver(NamedTuple):
         if counts[PHASE] == SWEEP:
             self.narrow_sweep()
             return BUSY
+        if counts[PHASE] == TIMING:
+            # The probes of other frequencies are to part from this one now, and not since the alarm.
+            point = self.point
+            point[ALARM_SLIP] += self.grid.chips_a_cycle * point[HERTZ] * (time - point[ALARM_S])
+            point[ALARM_S] = time
         answer = self.climb_peak(self.timing if counts[PHASE] == TIMING else self.frequency)
         if answer == NOTHING and len(self.span_hz) > 1 and counts[SWEEPS] < MOST_SWEEPS:
             self.sweep_beside()
@@ -223,7 +228,7 @@ class NoHandOver(NamedTuple):
     def set_probes(self, cells: Ints) -> tuple[int, int, bool]:
         return 0, self.own_stage, False
 
-    def weigh_probes(self, z: Complexes, n: int) -> int:
+    def weigh_probes(self, z: Complexes, n: int, time: float) -> int:
         return NOTHING
 
     def handed_over(self, verdict: int) -> int:

@@ -108,7 +108,7 @@ def judge(rig: Rig, n: int, stage: int, ticks: int, now: int) -> int:
     rig.counts[DWELLS] += 1
     rig.steering.tell_time(now * rig.tick_s)
     if rig.hand_over.is_probing():
-        return _judge_probes(rig, n)
+        return _judge_probes(rig, n, now)
     rig.spectra.transform_dwell(cells, n, stage, rig.z)
     m = rig.detector.weigh(cells, n, stage, rig.z, rig.llr)
     if rig.keeper == ENGINE:
@@ -133,8 +133,8 @@ def judge(rig: Rig, n: int, stage: int, ticks: int, now: int) -> int:
 
 
 @kernel
-def _judge_probes(rig: Rig, n: int) -> int:
-    answer = rig.hand_over.weigh_probes(rig.z, n)
+def _judge_probes(rig: Rig, n: int, now: int) -> int:
+    answer = rig.hand_over.weigh_probes(rig.z, n, now * rig.tick_s)
     if answer == BUSY:
         return _going_on(rig)
     alarm = rig.hand_over.alarm_cell()

@@ -14,6 +14,7 @@ from pnacq.experiments.model.hand_over import HandOverPlan
 from pnacq.hw.hand_over import FEWEST_ROUNDS, MOST_SWEEPS, SWEEP_CAUTION, SWEEP_MARGIN
 
 PEAKS = np.array([-0.4, -0.2, 0.0, 0.2, 0.4])  # in steps from the centre, where the peak is taken to lie
+ALARM_CHIPS = np.array([0.1, 0.2, 0.35, 0.6])  # from the peak: a search often raises its alarm on the flank
 # Estimates: the rounds that it takes to reach the peak, and those by which a whole number overshoots.
 APPROACH_ROUNDS, OVERSHOOT_ROUNDS = 0.7, 0.5
 # Sidelobes of this energy in a dwell may pass for a signal, so the hand-over is taken not to reject them.
@@ -86,7 +87,9 @@ def _with_signal(design: Design, plan: HandOverPlan, energy: float) -> tuple[flo
     peaks = PEAKS if scenario.timing_offset is None else np.array([scenario.timing_offset / plan.timing.step])
     timing = _settling(plan, plan.timing, energy * in_bin, peaks)
     frequency = _settling(plan, plan.frequency, energy * on_cell, PEAKS * 4 / 3) if sweeps else Settling(0, 0)
-    sweep = _sweep_rounds(plan, energy * on_cell * in_bin) if sweeps and not scenario.parallel else 0.0
+    alarms = scenario.shape.correlation(ALARM_CHIPS) ** 2 if scenario.between_cells else [on_cell]
+    swept = sweeps and not scenario.parallel
+    sweep = float(np.mean([_sweep_rounds(plan, energy * each * in_bin) for each in alarms])) if swept else 0.0
     return sweep, APPROACH_ROUNDS + timing.rounds, frequency.rounds, timing.p_wrong + frequency.p_wrong
 
 

@@ -27,7 +27,7 @@ from pnacq.search.ring import new_ring
 # costs under 4 % in time.
 LONGEST_VISIT, CHECK_ENERGY = 30.0, 10.0  # on the weakest signal designed for
 WORTH_POWER = 6  # of the correlation, in what a signal is worth to a correlator: it finds few on its flanks
-JUMP, SUSPECT = 1.0, 0.12
+JUMP, SUSPECT, OVER_PRIOR = 1.0, 0.12, 3  # a suspect also stands out from a narrow prior
 USUAL_AMPLITUDE = 0.85  # of a signal that a visit finds, over its peak's
 TELLING = 1 / 4  # nats for each unit of energy by which two hypotheses differ
 LOUDEST = 1.5  # amplitude over that designed for, past which the gain is turned down
@@ -103,7 +103,7 @@ def _rules(design: Design, grid: Hypotheses) -> VisitRules:
         leave=given["leave"],
         span=given["span"],
         jump=JUMP,
-        suspect=SUSPECT,
+        suspect=min(max(SUSPECT, OVER_PRIOR * 2 * grid.steps_a_chip * grid.prior.max()), 0.5),
         check=min(math.ceil(CHECK_ENERGY / _weakest_energy(design)), given["span"]),
         allowed_doubt=1 - given["level"],
         absent_level=given.get("absent_level", NEVER_ABSENT),
