@@ -1,9 +1,11 @@
 """The sound card's targets, live on the default card. Without one:
 
     tests/virtual-card.sh python benchmarks/loopback.py [theory] [policies] [endurance]
+    python benchmarks/loopback.py listening [--response FILE]...
 
 Each part takes as long as its sound: about 1, 8 and 10 minutes. With --simulate they take less, and
 the CPU figures include the model. Needs Linux or macOS, for `resource`.
+`listening` needs no card: it compares the policies of --listen on modelled sound, in some minutes.
 """
 
 import argparse
@@ -15,11 +17,25 @@ import sys
 import tempfile
 import time
 
+import numpy as np
 import psutil
+import soundfile
+from scipy import signal
 
 import pnacq
+from pnacq.experiments.card.link import plan_link
+from pnacq.experiments.card.listen import listening_design, listening_settings, trials_in
+from pnacq.experiments.engine import step
+from pnacq.experiments.options.loopback import LoopbackOptions
+from pnacq.hw.audio.link import PRESETS, waveform
+from pnacq.hw.audio.listening import CELLS_PER_CHIP, Overheard
+from pnacq.hw.audio.model import resampled
 
 LINK = {"code": "mseq:5", "chip_rate": 12000, "cn0": 33}
+RATE_HZ = 48000
+ECHO_SAMPLES = 42  # a path 30 cm longer
+# Seconds in one listening, and how many there are. Each has its own noise and timing within a cell.
+LISTENINGS = {"cable": (10, 4), "room": (40, 3)}
 
 
 def cpu_seconds(who):
@@ -92,12 +108,62 @@ def endurance(simulate, trials=3850):
             before = now
 
 
+def played(link, seconds, rng, ppm=0, hz=0, echo_db=None, response=None):
+    """The code from another device, in white noise. Its strongest path has the preset's C/N0."""
+    sound = waveform(link, RATE_HZ / (1 + ppm * 1e-6), RATE_HZ * seconds, start=rng.uniform(0, RATE_HZ))
+    sound = np.fft.irfft(np.roll(np.fft.rfft(sound), round(hz * seconds)))
+    if echo_db:
+        sound += 10 ** (echo_db / 20) * np.roll(sound, ECHO_SAMPLES)
+    if response:
+        taps, rate = soundfile.read(response, always_2d=True)
+        code, sound = sound, signal.fftconvolve(sound, resampled(taps[:, 0], rate, RATE_HZ))[: len(sound)]
+        sound /= np.abs(signal.correlate(sound, signal.hilbert(code))).max() / len(sound)
+    return 0.01 * (sound + rng.normal(0, np.sqrt(10 ** (-link.cn0_dbhz / 10) * RATE_HZ / 2), len(sound)))
+
+
+def searches(preset, **channel):
+    """For each policy, on the same sound: the seconds of each search, and whether its lock was right."""
+    link, (seconds, count) = PRESETS[preset], LISTENINGS[preset]
+    found = {"bayes-soft": [], "bayes-joint": []}
+    for seed in range(1, count + 1):
+        sound, heard = played(link, seconds, np.random.default_rng(seed), **channel), None
+        for policy, rows in found.items():
+            plan = plan_link(
+                LoopbackOptions(listen=True, preset=preset, policy=policy, seed=seed), CELLS_PER_CHIP
+            )
+            heard = heard or Overheard(sound, RATE_HZ, link, listening_settings(plan)["doppler"])
+            design = listening_design(plan, 10 * np.log10(heard.ratio * link.chip_rate_hz))
+            records = trials_in(heard, design, plan.options)[0]
+            rows += [(each[step.TICKS] * design.tick_s, each[step.RIGHT]) for each in records]
+    return found
+
+
+def listening(responses):
+    """Sound for each right lock counts the searches that never ended too."""
+    cases = [(preset, channel) for preset in PRESETS for channel in ({}, {"ppm": 100}, {"hz": 15})]
+    cases += [("cable", {"echo_db": -6}), *(("room", {"response": each}) for each in responses)]
+    for preset, channel in cases:
+        for policy, rows in searches(preset, **channel).items():
+            times, right = np.array(rows).T
+            error = times.std() / np.sqrt(len(rows))
+            print(
+                f"{preset} {channel} {policy}: {times.mean():.3f} s ± {error:.3f}, "
+                f"{len(rows) - right.sum():.0f} of {len(rows)} wrong, "
+                f"{np.prod(LISTENINGS[preset]) / right.sum():.3f} s of sound for each right lock",
+                flush=True,
+            )
+
+
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (theory, policies, endurance)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join([*parts, "listening"]))
     parser.add_argument("--simulate", action="store_true")
+    parser.add_argument("--response", action="append", default=[], help="a room's, for listening")
     asked = parser.parse_args()
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
     for name in asked.parts or parts:
-        parts[name](asked.simulate)
+        if name == "listening":
+            listening(asked.response)
+        else:
+            parts[name](asked.simulate)

@@ -39,6 +39,7 @@ RAW = {"format": "ri16_le", "sample_rate": 48000}
 POLICY = {"policy": "bayes-soft", "cells": 8, "trials": 3}
 REPLAY = dict.fromkeys(CARD) | {"replay": "heard.wav"}
 LISTEN = dict.fromkeys(CARD) | {"replay": "overheard.wav", "duration": 1, "trials": 2}
+LISTENING = {"doppler_search": "parallel", "pull_in": 0.25, "pull_in_hz": 20}
 OWN = f"{Path(__file__).parents[2]}/configs/two_in_a_row.py:TwoInARow"
 NO_D = {"d": None}
 
@@ -168,6 +169,8 @@ ROWS = {
         refused("record", "new.wav", "leave out --replay", **REPLAY),
         refused("listen", True, "--simulate does not go with --listen"),
         refused("duration", 2, "needs --listen"),
+        *(changes(*row, **LISTEN) for row in LISTENING.items()),
+        *(refused(*row, "needs --listen") for row in LISTENING.items()),
         *(changes(*row, **LISTEN) for row in {"duration": 1.5, "doppler": 100, "seed": 2}.items()),
         *(
             refused(name, value, "cannot change", **LISTEN)

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -15,8 +16,9 @@ from pnacq.errors import InputError, RunError
 from pnacq.experiments.card.cards import open_card, recording_notes
 from pnacq.experiments.card.link import CardPlan
 from pnacq.experiments.engine import step
-from pnacq.experiments.engine.assemble import dwell_table
+from pnacq.experiments.engine.assemble import assemble, dwell_table
 from pnacq.experiments.engine.clock import Watch
+from pnacq.experiments.engine.interpreted import for_python
 from pnacq.experiments.engine.live import live_trials
 from pnacq.experiments.engine.tally import Tally, tally_of
 from pnacq.experiments.model.design import Design
@@ -28,6 +30,7 @@ from pnacq.hw.audio.front_end import AudioFrontEnd, Scores
 from pnacq.hw.audio.link import DEFAULT_VOLUME
 from pnacq.hw.audio.receiver import Receiver
 from pnacq.hw.audio.tape import Recorder, Tape
+from pnacq.hw.front_end import FrontEnd
 from pnacq.search.policies import ABSENT
 
 MAX_DISCARDS = 10  # In a row.
@@ -106,6 +109,13 @@ class Bench:
         cells = int(record[step.TRUE_CELL]), verdict if verdict >= 0 else None
         spent = int(record[step.DWELLS]), float(record[step.TICKS]) * design.tick_s
         self.log((design.stages[0].d, run.tally.trials, *cells, outcome, *spent))
+
+
+def compile_ahead(design: Design) -> None:
+    """Loops over frequencies and hypotheses are compiled, which takes too long to do during a search."""
+    if design.scenario.parallel or design.family.needs_all_frequencies:
+        with progress("Compiling, which takes half a minute the first time", None):
+            for_python(assemble(design, cast(FrontEnd, None)))
 
 
 @contextmanager

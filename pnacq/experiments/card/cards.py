@@ -34,6 +34,7 @@ DESIGN = ("policy", "set", "d", "dwell", "snr_db", "alpha", "threshold", "beta",
 KEPT = (
     *(*SOUND, *DESIGN, "success", "cells", "prior", "true_prior", "phase", "correlators", "switch_time"),
     *("min_dwell", "penalty", "deadline", "seed", "trials", "demo", "duration", "doppler"),
+    *("doppler_search", "pull_in", "pull_in_hz"),
 )
 FILE = "a file"
 

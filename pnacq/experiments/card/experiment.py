@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pnacq.errors import InputError, RunError
-from pnacq.experiments.card.bench import Bench, Run, Watcher, open_bench
+from pnacq.experiments.card.bench import Bench, Run, Watcher, compile_ahead, open_bench
 from pnacq.experiments.card.cards import DESIGN
 from pnacq.experiments.card.diagnosis import diagnose
 from pnacq.experiments.card.link import asked_designs, mean_seconds, plan_link, refuse_if_too_long
@@ -58,6 +58,7 @@ def run_loopback(options: LoopbackOptions, sweep: SweepOptions | None = None) ->
         return list({design.stages[0].d: design for design in designs}.values())
 
     designs, window = designs_for(plan.truth), _window(options)
+    compile_ahead(designs[0])
     bench, tracer = None, _Tracer()
     runs: list[Run] = []
     try:
@@ -109,7 +110,7 @@ def trace_on_card(options: TraceOptions) -> Trace:
         refuse_if_too_long([design], 1)
         return design
 
-    design_for(plan.truth)
+    compile_ahead(design_for(plan.truth))
     with open_bench(plan, options) as bench, watching(None, 1, keep=False) as watcher:
         run = Run(design_for(plan.at(bench.receiver.cn0_dbhz)))
         bench.trials(run, 1, tracer.beside(watcher))

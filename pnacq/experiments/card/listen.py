@@ -1,14 +1,16 @@
 """`loopback --listen`: search for a code that another device plays."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 from rich.console import Group, RenderableType
 
 from pnacq.arrays import Floats
+from pnacq.dsp.chips import RECTANGULAR, USUAL_ROLL_OFF, Rectangular
 from pnacq.errors import InputError, RunError
-from pnacq.experiments.card.bench import open_tape
+from pnacq.experiments.card.bench import compile_ahead, open_tape
 from pnacq.experiments.card.link import CardPlan, asked_designs, plan_link
 from pnacq.experiments.card.result import on_card
 from pnacq.experiments.engine import step
@@ -16,7 +18,9 @@ from pnacq.experiments.engine.assemble import dwell_table
 from pnacq.experiments.engine.fronts import cell_grid
 from pnacq.experiments.engine.live import live_trials
 from pnacq.experiments.engine.tally import tally_of
+from pnacq.experiments.families import family_of
 from pnacq.experiments.model.design import Design
+from pnacq.experiments.model.scenario import Scenario
 from pnacq.experiments.options.loopback import LoopbackOptions
 from pnacq.experiments.recordings.search import AUDIO_SPAN
 from pnacq.experiments.results.base import footer
@@ -29,6 +33,7 @@ from pnacq.hw.audio.tape import Tape
 
 USUAL_S = {"cable": 10.0, "room": 40.0}
 # The code lies between cells here, and this policy takes each dwell as evidence for the neighbours too.
+# bayes-joint is twice as fast, but locks on a lone echo more often: see `benchmarks/loopback.py listening`.
 USUAL_POLICY = "bayes-soft"
 MAX_SPAN = 0.02  # Of the carrier.
 MAX_PERIOD_S = 10
@@ -64,6 +69,26 @@ class Listening(Measurement):
         return Group(Measurement.report(replace(self, files=[])), footer(lines + self.notes, self.files))
 
 
+class _ChipByChip(Scenario):
+    """The matched filter gives a correlator one number a chip, though the design has a sample a cell."""
+
+    def partial_s(self, sampled: bool) -> float:
+        return max(math.floor(super().partial_s(sampled) * self.chip_rate + 1e-9), 1) / self.chip_rate
+
+
+class _RoundedPeak(Rectangular):
+    """Sound's chips have a wider peak than the triangle, which matters to a policy that fits it."""
+
+    __slots__ = ()
+
+    def correlation(self, error: Any) -> Any:
+        """The main lobe of the raised cosine."""
+        chips = np.minimum(np.abs(error), self.reach)
+        return (
+            np.sinc(chips) * np.cos(np.pi * USUAL_ROLL_OFF * chips) / (1 - (2 * USUAL_ROLL_OFF * chips) ** 2)
+        )
+
+
 def listen(options: LoopbackOptions) -> Listening:
     if "policy" not in options.model_fields_set:
         options = options.model_copy(update={"policy": USUAL_POLICY})
@@ -78,17 +103,18 @@ def listen(options: LoopbackOptions) -> Listening:
         raise InputError(
             f"{link.code} lasts {period:.3g} s: at most {MAX_PERIOD_S} s, and half of --duration"
         )
-    _design(plan, link.cn0_dbhz)
+    drafted = listening_design(plan, link.cn0_dbhz)
 
     with open_tape(plan, options) as (tape, files), progress("Listening", seconds) as advance:
         pieces = []
         for piece in np.array_split(np.arange(round(seconds * tape.rate)), math.ceil(4 * seconds)):
             pieces.append(tape.heard(piece[0], piece[-1] + 1).copy())
             advance(len(piece) / tape.rate)
+    compile_ahead(drafted)
     with progress("Searching", None):
         heard = _overheard(np.concatenate(pieces), tape, span, str(options.preset))
-        design = _design(plan, 10 * math.log10(heard.ratio * link.chip_rate_hz))
-        records, near, discarded = _trials(heard, design, options)
+        design = listening_design(plan, 10 * math.log10(heard.ratio * link.chip_rate_hz))
+        records, near, discarded = trials_in(heard, design, options)
     if not records:
         raise RunError(
             f"the code is there, at {heard.cn0_dbhz:.1f} dB-Hz, but no search ended in {seconds:g} s without "
@@ -98,10 +124,10 @@ def listen(options: LoopbackOptions) -> Listening:
     notes = [f"The input clipped in {tape.clipped} samples: turn the player down."] * bool(tape.clipped)
     if options.trials and len(records) < options.trials:
         notes.append(f"The sound held {len(records)} of the {options.trials} trials: raise --duration.")
-    fields = on_card(design, tally_of(np.array(records)))
-    fields.update(title=options.title, files=files)
+    measured = on_card(design, tally_of(np.array(records)))
+    measured.update(title=options.title, files=files)
     result = Listening(
-        **fields,
+        **measured,
         card=tape.card.name,
         sample_rate_hz=tape.rate,
         audio_s=seconds,
@@ -128,8 +154,14 @@ def listening_settings(plan: CardPlan) -> dict[str, float]:
     }
 
 
-def _design(plan: CardPlan, cn0_dbhz: float) -> Design:
-    return asked_designs(plan.options, plan.truth.but(cn0_dbhz=cn0_dbhz, **listening_settings(plan)))[0]
+def listening_design(plan: CardPlan, cn0_dbhz: float) -> Design:
+    options, settings = plan.options, listening_settings(plan)
+    search, joint = options.doppler_search, family_of(options.policy).needs_all_frequencies
+    parallel = search == "parallel" if search else joint
+    shape = _RoundedPeak() if joint else RECTANGULAR
+    given = {each.name: getattr(plan.truth.scenario, each.name) for each in fields(Scenario)}
+    scenario = _ChipByChip(**given).but(cn0_dbhz=cn0_dbhz, parallel=parallel, shape=shape, **settings)
+    return asked_designs(options, replace(plan.truth, scenario=scenario))[0]
 
 
 def _overheard(sound: Floats, tape: Tape, span_hz: float, preset: str) -> Overheard:
@@ -144,7 +176,7 @@ def _overheard(sound: Floats, tape: Tape, span_hz: float, preset: str) -> Overhe
     return heard
 
 
-def _trials(heard: Overheard, design: Design, options: LoopbackOptions) -> tuple[list[Floats], int, int]:
+def trials_in(heard: Overheard, design: Design, options: LoopbackOptions) -> tuple[list[Floats], int, int]:
     """One after another until the sound ends. Returns their records, the near locks and the discarded."""
     front = ListeningFrontEnd(heard, cell_grid(design, len(heard.code)), dwell_table(design))
     records: list[Floats] = []

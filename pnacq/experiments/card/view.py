@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from rich.console import Console
@@ -13,8 +13,9 @@ from rich.text import Text
 from pnacq.arrays import Floats
 from pnacq.experiments.card.bench import Run, Watcher
 from pnacq.experiments.engine.clock import Watch
-from pnacq.experiments.engine.step import Rig
+from pnacq.experiments.engine.step import OWN, Rig
 from pnacq.search.policies import GO_ON
+from pnacq.search.policies.joint import Joint
 
 REFRESH_S = 0.1
 ROWS = 9
@@ -105,4 +106,12 @@ class _Throttle:
         if exact := run.exact:
             mean += f" ({'calculated' if exact.approximation else 'exact'} {exact.mean_time_s:.3f} s)"
         status = f"Mean time {mean}; {right} of {done} right, {run.discarded} discarded"
-        return Moment(rig.belief.posterior(), cell, true_cell, heading, status)
+        return Moment(_posterior(rig), cell, true_cell, heading, status)
+
+
+def _posterior(rig: Rig) -> Floats:
+    """A joint search keeps its own. On a calibrated link its timings are the cells."""
+    if rig.keeper != OWN:
+        return rig.belief.posterior()
+    own = cast(Joint, rig.policy).posterior_of
+    return np.asarray(own.by_frequency.sum(axis=0) / own.total_weight())

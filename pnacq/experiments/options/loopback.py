@@ -1,10 +1,11 @@
 from collections.abc import Mapping, Set
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
 from pnacq.errors import InputError
+from pnacq.experiments.model.scenario import USUAL_PULL_IN
 from pnacq.experiments.options.base import Count, OutputOptions, flag, option
 from pnacq.experiments.options.card import CardOptions, asks_for_phase, card_option
 from pnacq.experiments.options.config import Config
@@ -18,6 +19,7 @@ from pnacq.experiments.options.design import (
     seed_option,
 )
 from pnacq.experiments.options.impairments import ImpairmentOptions
+from pnacq.experiments.options.scenario import Word
 from pnacq.experiments.options.sweep import STUDY_OPTIONS
 
 MODEL = (
@@ -59,6 +61,17 @@ class LoopbackOptions(CardOptions, ThresholdOptions, OutputOptions):
     doppler: float | None = _link(
         "With --listen: Hz to search each way. Default: 0.25 % of the carrier.", ge=0
     )
+    doppler_search: Annotated[Literal["serial", "parallel"], Word] | None = _link(
+        "With --listen: serial, or parallel by an FFT. Default: serial, but for bayes-joint."
+    )
+    pull_in: float = option(
+        USUAL_PULL_IN,
+        "Scenario",
+        "With --listen: a right lock's largest error, in chips.",
+        ge=0.01,
+        le=100,
+    )
+    pull_in_hz: float | None = _link("With --listen: the same in Hz. Default: a tenth of C/N0 in Hz.", gt=0)
     d: DwellList = design_option(
         [],
         "The index of one look: d^2 = 2 (C/N0) T. Repeat it to sweep. Default: a good one.",
@@ -126,7 +139,7 @@ class LoopbackOptions(CardOptions, ThresholdOptions, OutputOptions):
             played = "output", "volume", "no_noise", "cn0", "true_cn0", "p_present"
             needs |= dict.fromkeys(played, "needs pnacq to play the code: leave out --listen")
         else:
-            needs["duration"] = "needs --listen"
+            needs |= dict.fromkeys(("duration", "doppler_search", "pull_in", "pull_in_hz"), "needs --listen")
         return needs
 
     @model_validator(mode="after")

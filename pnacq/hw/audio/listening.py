@@ -11,7 +11,7 @@ from pnacq.dsp.chips import RootRaisedCosine
 from pnacq.dsp.codes import code_from_name
 from pnacq.hw.audio.link import Link
 from pnacq.hw.audio.receiver import MAX_CN0_OVER_CHIP_RATE
-from pnacq.hw.correlator import ChipCorrelator, put_outputs
+from pnacq.hw.correlator import put_outputs
 from pnacq.hw.front_end import TICKS_A_SAMPLE, CellGrid, Dwells, Glitch
 
 CELLS_PER_CHIP = 2
@@ -31,7 +31,6 @@ class Overheard:
 
     def __init__(self, sound: Floats, rate_hz: int, link: Link, span_hz: float):
         self.link, self.code = link, code_from_name(link.code)
-        self._correlator = ChipCorrelator(self.code)
         self.chips = int(len(sound) / rate_hz * link.chip_rate_hz)
         count = max(int(self.chips / max(STRETCH_S * link.chip_rate_hz, 2 * len(self.code))), 1)
         self._stretch = self.chips / count
@@ -61,16 +60,16 @@ class Overheard:
         if self.found:
             self._match(sound, rate_hz)
 
-    def correlate(self, first: int, count: int, half_lag: int, hz: float) -> complex:
-        """With noise of unit variance in each part. `half_lag` is the code's delay in half chips."""
-        if first + count > self.chips:
+    def looks(self, first: int, length: int, count: int, lag: float, hz: float) -> Complexes:
+        """`count` looks of `length` chips, at any delay of the code. Noise has unit variance in each part."""
+        last, whole = first + count * length, math.floor(lag)
+        if last > self.chips:
             raise OutOfSound
-
-        def tuned(start: int, size: int) -> Complexes:
-            turns = hz / self.link.chip_rate_hz * np.arange(start, start + size)
-            return np.asarray(self._halves[half_lag % 2, start : start + size] * np.exp(-2j * np.pi * turns))
-
-        return self._correlator.one_look(tuned, first, count, half_lag // 2)
+        numbers = np.arange(first, last)
+        chips = self._matched(np.add(numbers, lag - whole)) * self.code[(numbers - whole) % len(self.code)]
+        if hz:
+            chips *= np.exp(-2j * np.pi * hz / self.link.chip_rate_hz * numbers)
+        return np.asarray(chips.reshape(count, length).sum(axis=1) * (self._gain / math.sqrt(length)))
 
     def truth(self, chip: float) -> tuple[float, float]:
         """The code's lag and frequency then. Raises Glitch if the long correlation found none."""
@@ -90,16 +89,19 @@ class Overheard:
     def is_held(self, first: int, last: int) -> bool:
         return bool(self._held[first // self._window : last // self._window + 1].all())
 
-    def _match(self, sound: Floats, rate_hz: int) -> None:
-        link, margin = self.link, rate_hz // 10
-        padded = np.pad(sound, margin)
-        times = np.arange(2 * self.chips) / 2
-        halves = link.demodulate(
-            lambda first, last: padded[margin + first : margin + last],
-            rate_hz,
+    def _matched(self, times: Floats) -> Complexes:
+        """The matched filter's output."""
+        return self.link.demodulate(
+            lambda first, last: self._padded[self._margin + first : self._margin + last],
+            self._rate_hz,
             times,
-            times * rate_hz / link.chip_rate_hz,
+            times * self._rate_hz / self.link.chip_rate_hz,
         )
+
+    def _match(self, sound: Floats, rate_hz: int) -> None:
+        link, self._rate_hz, self._margin = self.link, rate_hz, rate_hz // 10
+        self._padded = np.pad(sound, self._margin)
+        halves = self._matched(np.arange(2 * self.chips) / 2)
         self.cn0_dbhz = float(np.median([signal.cn0_dbhz for signal in self.found]))
         ratio = 10 ** (self.cn0_dbhz / 10) / link.chip_rate_hz
         powers = [np.mean(np.abs(part) ** 2) for part in np.array_split(halves, len(self.signals))]
@@ -109,7 +111,7 @@ class Overheard:
         # As in calibration, a very clean signal is searched as if it had some noise.
         self.ratio = min(ratio, MAX_CN0_OVER_CHIP_RATE)
         noise = total * ratio / (1 + ratio) / self.ratio
-        self._halves = np.ascontiguousarray(halves.reshape(-1, 2).T * math.sqrt(2 / noise))
+        self._gain = math.sqrt(2 / noise)
         self._window = min(math.ceil(WINDOW_D**2 / (2 * self.ratio)), self.chips)
         self.chips -= self.chips % self._window
         self._held = np.array([self._holds(first) for first in range(0, self.chips, self._window)])
@@ -118,7 +120,7 @@ class Overheard:
     def _holds(self, first: int) -> bool:
         try:
             lag, hz = self.truth(first + self._window / 2)
-            return abs(self.correlate(first, self._window, round(2 * lag), hz)) ** 2 / 2 > HELD
+            return bool(abs(self.looks(first, self._window, 1, round(2 * lag) / 2, hz)[0]) ** 2 / 2 > HELD)
         except (Glitch, OutOfSound):
             return False
 
@@ -126,8 +128,8 @@ class Overheard:
 class ListeningFrontEnd:
     """Cells are fixed by the card's clock, half a chip apart, so the code drifts through them.
 
-    The truth only places the window of timings, at random around the code, and scores the lock.
-    A dwell raises Glitch where the truth does not hold, as in the gap of a loop.
+    A probe may lie anywhere between them. The truth only places the window of timings, at random around
+    the code, and scores the lock. A dwell raises Glitch where the truth does not hold, as in a loop's gap.
     """
 
     def __init__(self, heard: Overheard, grid: CellGrid, dwells: Dwells):
@@ -144,20 +146,24 @@ class ListeningFrontEnd:
         length, looks = math.ceil(self._dwells.ticks[stage] / ticks), int(self._dwells.looks[stage])
         first = self._start + math.ceil(now / ticks)
         self._end = first + looks * length
-        places = [
-            (self._origin + round(self.grid.timing_of(cell)), self.grid.hertz(cell)) for cell in cells[:n]
+        middle = (first + self._end) / 2
+        outputs = [
+            self._heard.looks(first, length, looks, self._lag(cell, middle), self.grid.hertz(cell))
+            for cell in cells[:n]
         ]
-        starts = range(first, self._end, length)
-        outputs = [[self._heard.correlate(start, length, *place) for place in places] for start in starts]
-        put_outputs(z, np.array(outputs), self._dwells)
+        put_outputs(z, np.array(outputs).T, self._dwells)
         if not self._heard.is_held(first, self._end):
             raise Glitch
         return int(looks * length * ticks)
 
     def errors(self, cell: int) -> tuple[float, float]:
         lag, hz = self._heard.truth(self._end)
-        chips = (self._origin + self.grid.timing_of(cell)) / CELLS_PER_CHIP - lag
-        return self.grid.apart(chips), self.grid.hertz(cell) - hz
+        return self.grid.apart(self._lag(cell, self._end) - lag), self.grid.hertz(cell) - hz
 
     def is_right(self, cell: int) -> bool:
         return self.grid.pulls_in(self.errors(cell))
+
+    def _lag(self, cell: int, chip: float) -> float:
+        """Of this cell's or probe's replica, then."""
+        seconds = (chip - self._start) / self._heard.link.chip_rate_hz
+        return self._origin / CELLS_PER_CHIP + self.grid.chips(cell, seconds)

@@ -4,9 +4,13 @@ import numpy as np
 import pytest
 
 import pnacq
+from pnacq.dsp.pulse import root_raised_cosine
 from pnacq.errors import RunError
 from pnacq.hw.audio.link import PRESETS, waveform
+from pnacq.hw.audio.listening import ListeningFrontEnd, Overheard
 from pnacq.hw.audio.tape import Recorder
+from pnacq.hw.front_end import TICKS_A_SAMPLE, CellGrid, Dwells
+from tests.agreement import Z, assert_alike, assert_count, error
 
 
 def noisy(preset, seconds, ppm, cn0_dbhz=None):
@@ -62,3 +66,57 @@ def test_a_gap_in_the_loop_discards_its_trial(tmp_path):
 def test_no_code_to_hear(tmp_path, level, message):
     with pytest.raises(RunError, match=message):
         listen_to(tmp_path, level * np.random.default_rng(1).normal(size=96000))
+
+
+@pytest.mark.parametrize("slip", [0.0, 0.25, -0.3, 0.5, 1.0])
+def test_a_probe_is_heard_and_scored_where_it_has_slipped_to(slip):
+    """Half of the slip is given, and half follows from the probe's frequency by the middle of the look."""
+    link, chips, hertz, wait_s = PRESETS["cable"], 310, 0.01, 0.5
+    heard = Overheard(noisy("cable", 1, 0, cn0_dbhz=80), 48000, link, 20)
+    middle_s, end_s = wait_s + chips / 2 / 12000, wait_s + chips / 12000
+    grid = CellGrid(62, 2, 31, 1, 40, slip / 2 / hertz / middle_s, 0, 0.4, 100, np.zeros((2, 3)))
+    dwells = Dwells(np.array([2 * chips * TICKS_A_SAMPLE]), np.array([1]), False)
+    front, z = ListeningFrontEnd(heard, grid, dwells), np.zeros(2, complex)
+    front.hide(20, None)
+    # The code began 308.625 chips ago, so the nearest cell is an eighth of a chip late.
+    probes = np.array([grid.steer(0, 10, 0, -0.125), grid.steer(1, 10, hertz, slip / 2 - 0.125)])
+    front.dwell(probes, 2, 0, round(wait_s * 24000 * TICKS_A_SAMPLE), z, None)
+    raised_cosine = np.sinc(slip) * np.cos(np.pi * slip / 4) / (1 - slip**2 / 4)
+    assert abs(z[1] / z[0]) == pytest.approx(raised_cosine, abs=0.04)  # sidelobes are 1/31
+    assert front.errors(probes[1])[0] == pytest.approx(slip / 2 * (1 + end_s / middle_s), abs=0.02)
+    assert front.is_right(probes[1]) == (abs(slip) < 0.4)
+
+
+def test_the_joint_search_beats_the_default_and_agrees_with_the_simulator(tmp_path):
+    usual = listen_to(tmp_path, noisy("cable", 6, 100))
+    joint = pnacq.loopback(
+        replay=tmp_path / "a.wav", policy="bayes-joint", duration=6, out=tmp_path / "joint"
+    )
+    assert usual.policy == "bayes-soft"
+    spread = np.hypot(error(usual, "mean_time_s"), error(joint, "mean_time_s"))
+    assert usual.mean_time_s - joint.mean_time_s > Z * spread
+    assert_count(joint.counts["wrong"], joint.trials, 0.001)
+    assert joint.trials * joint.mean_time_s > 5.5  # no search was lost
+    simulated = pnacq.simulate(tmp_path / "joint/config.toml", cn0=joint.cn0_dbhz, trials=60, engine="simpy")
+    assert simulated.design.scenario.parallel
+    assert_alike(joint, simulated)
+
+
+@pytest.mark.parametrize("design", [{"policy": "bayes-joint"}, {"doppler_search": "parallel", "d": [4]}])
+def test_partial_sums_find_the_frequency(tmp_path, design):
+    """Were a partial sum longer than the design says, the frequency would be off in proportion."""
+    shifted = np.fft.irfft(np.roll(np.fft.rfft(noisy("cable", 2, 0)), 300))
+    result = listen_to(tmp_path, shifted, doppler=170, pull_in_hz=60, cells=8, **design)
+    assert result.design.bins == 1 < result.design.stages[0].bins
+    assert result.trials >= 5
+    assert_count(result.counts["wrong"], result.trials, 0.001)
+
+
+def test_a_narrow_pull_in_is_met(tmp_path):
+    result = listen_to(tmp_path, noisy("cable", 2, 0), policy="bayes-joint", pull_in=0.25, cells=8)
+    assert result.design.scenario.pull_in == 0.25
+    pulse, delays = root_raised_cosine(np.arange(-64, 65) / 4, 0.25), np.arange(5)
+    matched = np.correlate(pulse, pulse, "same")[64 + delays] / 4
+    assert result.design.scenario.shape.correlation(delays / 4) == pytest.approx(matched, abs=1e-3)
+    assert result.trials >= 10
+    assert_count(result.counts["wrong"], result.trials, 0.001)

@@ -45,3 +45,26 @@ def test_the_live_view_calls_no_approximation_exact(monkeypatch, capsys):
     result = pnacq.loopback(simulate=True, policy="double-dwell", trials=1)
     assert result.exact.approximation
     assert f"(calculated {result.exact.mean_time_s:.3f} s)" in capsys.readouterr().err
+
+
+def test_the_joint_search_shows_its_own_posterior(monkeypatch):
+    moments = []
+    monkeypatch.setattr("pnacq.experiments.card.experiment._window", lambda options: moments.append)
+    pnacq.loopback(simulate=True, policy="bayes-joint", trials=1)
+    first, last = moments[0], moments[-1]
+    assert first.posterior.shape == (31,)
+    assert first.posterior.max() < 0.5
+    assert last.posterior[last.true_cell] >= 0.999
+
+
+def test_the_joint_search_is_compiled_in_sight_before_the_card_opens(monkeypatch, capsys):
+    for name, value in {"TTY_COMPATIBLE": "1", "FORCE_COLOR": "1", "TERM": "xterm"}.items():
+        monkeypatch.setenv(name, value)
+    pnacq.loopback(simulate=True, policy="bayes-joint", trials=1)
+    shown = capsys.readouterr().err
+    assert shown.index("Compiling") < shown.index("Calibrating")
+
+
+def test_the_joint_search_is_traced_on_the_card():
+    trace = pnacq.trace(level="audio", simulate=True, policy="bayes-joint")
+    assert (trace.outcome, trace.locked_cell) == ("right lock", trace.true_cell)
