@@ -14,12 +14,13 @@ import pnacq
 
 DATA = Path(os.environ["PNACQ_DATA"]) / "gnss"
 FILES = json.loads((Path(__file__).parents[1] / "tests/reference/gnss-truth.json").read_text())["files"]
+MAIN_LOBE = 0.9028  # its share of a rectangular chip's power
 
 
 def acquire(name, **options):
     truth = FILES[name]
     given = {"format": truth["datatype"], "sample_rate": truth["sample_rate"], "carrier": truth["if_hz"]}
-    return pnacq.acquire(DATA / name, **given, **options)
+    return pnacq.acquire(DATA / name, **given | options)
 
 
 def accuracy(parts):
@@ -68,8 +69,47 @@ def dwell_by_dwell():
         )
 
 
+def strong_signals():
+    """The file and the options for each signal of 47 dB-Hz or more. A window must fit in its recording."""
+    for name, truth in FILES.items():
+        chips = 64 if truth["samples"] >= 0.04 * truth["sample_rate"] else 8
+        inverted = {"rf": -1575.42e6} if truth["inverted"] else {}
+        for one in truth["satellites"]:
+            glonass = {"code": "glonass", "carrier": one.get("carrier_offset_hz")}
+            if (one["cn0_dbhz"] or np.inf) >= 47:
+                yield (
+                    name,
+                    {"cells": chips} | inverted | ({"code": f"gps:{one['prn']}"} if one["prn"] else glonass),
+                )
+
+
+def joint_search(trials=2000):
+    """Against `simulate` at the main lobe's C/N0, at the whole signal's, and at that of equal mean energy."""
+    search = {"policy": "bayes-joint", "trials": trials}
+    for name, options in strong_signals():
+        result = acquire(name, **search, **options)
+        real, grid = result.measured, result.plan.grid
+        link = real.design.scenario
+        same = {key: getattr(link, key) for key in ("chip_rate", "doppler", "deadline", "cells_per_chip")}
+        same |= {"code": link.code_name, "cells": link.timings, "bit_rate": link.impairments.bit_rate}
+        # The areas under the squared correlation: of a chip's main lobe alone, and of the triangle.
+        wider_db = 10 * np.log10(grid.leakage * grid.chips / (2 / 3))
+        print(
+            f"{link.code_name} on {result.carrier_hz:.10g} Hz in {name}, {link.timings} chips, "
+            f"{link.cn0_dbhz:.1f} dB-Hz: {1e3 * real.mean_time_s:.3g} ms, "
+            f"{real.counts['wrong']} wrong and {real.counts['late']} late in {trials}"
+        )
+        for more_db in (0, -10 * np.log10(MAIN_LOBE), wider_db):
+            simulated = pnacq.simulate(cn0=link.cn0_dbhz + more_db, **search, **same)
+            print(
+                f"    simulated at {more_db:+.2f} dB: {1e3 * simulated.mean_time_s:.3g} ms, "
+                f"{simulated.counts['late']} late; ratio {real.mean_time_s / simulated.mean_time_s:.2f}"
+            )
+
+
 if __name__ == "__main__":
     accuracy([(start, 0.01) for start in (0, 0.01, 0.02, 0.03)])
     accuracy([(0, 0.04)])
     sensitivity()
     dwell_by_dwell()
+    joint_search()

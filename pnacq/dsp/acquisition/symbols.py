@@ -1,4 +1,4 @@
-"""A found signal's recording as one number a chip, which is what a single correlator works on."""
+"""A recording through the chip's matched filter, which is what a single correlator works on."""
 
 import math
 from typing import NamedTuple
@@ -7,11 +7,15 @@ import numpy as np
 from scipy import fft
 
 from pnacq.dsp.acquisition.grid import SearchGrid
-from pnacq.dsp.baseband import Samples, without_tones
+from pnacq.dsp.baseband import Samples, stretched, without_tones
 from pnacq.dsp.codes import Chips
+
+PLACES_A_CHIP = 4
 
 
 class Symbols(NamedTuple):
+    """One number a chip, on the timing and the frequency of a signal that has been found."""
+
     # Each part has noise of variance 1, in which all other signals count.
     values: Samples
     # One period, turned so that code[k mod its length] is the chip that values[k] holds.
@@ -35,3 +39,35 @@ def chip_symbols(samples: Samples, grid: SearchGrid, code: Chips, start_chips: f
     noise = max(total - explained, 1e-6 * total) / (values.size - edges.size)
     power = max(explained - edges.size * noise, noise) / values.size
     return Symbols(values * math.sqrt(2 / noise), turned, 10 * math.log10(power / noise * grid.chip_rate_hz))
+
+
+class Filtered(NamedTuple):
+    """The filter's output at every timing, for a signal that has not been found."""
+
+    # Number k is of the chip that begins k / PLACES_A_CHIP chips after the first sample.
+    # Each part has noise of variance 1, in which all other signals count.
+    outputs: Samples
+    likeness: float  # the correlation of two neighbours
+
+    def whole_chips(self) -> int:
+        """Those that can be read at any delay of under a chip."""
+        return (len(self.outputs) - 1) // PLACES_A_CHIP
+
+    def weights_between(self, share: float) -> tuple[float, float]:
+        """Of two neighbours, for a timing this far from the first to the second. They keep the variance."""
+        size = math.sqrt(1 - 2 * share * (1 - share) * (1 - self.likeness))
+        return (1 - share) / size, share / size
+
+
+def chip_filtered(samples: Samples, grid: SearchGrid, cn0_hz: float) -> Filtered:
+    """`samples` are two a chip. The noise is all their power, less that of a signal of this C/N0."""
+    frequency = 2 * fft.fftfreq(samples.size)
+    matched = grid.pulse(frequency) * np.exp(1j * np.pi * frequency)
+    spectrum = fft.fft(without_tones(samples, grid.size)) * matched.astype(np.complex64)
+    outputs = stretched(fft.ifft(spectrum), (PLACES_A_CHIP // 2 - 1) * samples.size)
+    powers = np.abs(spectrum).astype(float) ** 2
+    likeness = np.average(np.cos(2 * np.pi * frequency / PLACES_A_CHIP), weights=powers)
+    signal_over_noise = cn0_hz * grid.look_s * grid.leakage
+    noise = powers.sum() / samples.size**2 / (1 + signal_over_noise)
+    outputs *= math.sqrt(2 / noise)
+    return Filtered(outputs, float(likeness))

@@ -106,7 +106,7 @@ def acquire(file: str | Path | None = None, config: Config = None, **given: Any)
         measured, remarks = run_policy(options, plan, findings.signals[0])
         notes += remarks
     elif options.policy:
-        notes.append("The policy was not run: there is no signal to give its Doppler and to score it by.")
+        notes.append("The policy was not run: there is no signal to score it by.")
     result = Acquisition(
         detections=[detection_of(signal, plan) for signal in findings.signals],
         file=plan.recording.path,

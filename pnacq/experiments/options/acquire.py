@@ -4,6 +4,7 @@ from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Annotated, Any
 
+from pnacq.experiments.families import built_in
 from pnacq.experiments.options.base import Count, OneOrMore, OutputOptions, option
 from pnacq.experiments.options.config import Config
 from pnacq.experiments.options.design import DesignOptions
@@ -33,6 +34,12 @@ class AcquireOptions(RecordingOptions, ModulationOptions, OutputOptions):
         ge=0,
         le=MAX_HZ,
     )
+    rf: float | None = option(
+        None,
+        GROUP,
+        "Hz on the air, by which Doppler moves the code: negative if the spectrum is inverted, 0 for no "
+        "drift. Default: that of gps or glonass, or an audio carrier.",
+    )
     coherent: float | None = option(
         None,
         GROUP,
@@ -48,7 +55,7 @@ class AcquireOptions(RecordingOptions, ModulationOptions, OutputOptions):
     policy: str | type | None = option(
         None,
         POLICY,
-        "Also run this policy, such as bayes-soft, for the strongest code found, at its Doppler.",
+        "Also run this policy for the strongest code found. All but bayes-joint are given its Doppler.",
     )
     cells: Count | None = option(
         None, POLICY, "Timings to search, a chip apart. Default: all, or the preset's."
@@ -63,6 +70,9 @@ class AcquireOptions(RecordingOptions, ModulationOptions, OutputOptions):
         None, POLICY, "NAME=VALUE, a policy's parameter. May be repeated."
     )
     cn0: float | None = option(None, POLICY, "The C/N0 to design for, in dB-Hz. Default: as measured.")
+    bit_rate: float | None = option(
+        None, POLICY, "Data bits a second, for bayes-joint. Default: 50 for gps, 100 for glonass, else 0."
+    )
     correlators: Count | None = option(None, POLICY, "Cells tested at once. Default: 1.")
     switch_time: float | None = option(None, POLICY, "Seconds for each move to another cell.")
     deadline: float | None = option(None, POLICY, "Seconds after which a search ends without a lock.")
@@ -79,6 +89,8 @@ class AcquireOptions(RecordingOptions, ModulationOptions, OutputOptions):
         needs = super().unmet_needs()
         if self.policy is None:
             needs |= dict.fromkeys(self._policy_keys(), "needs --policy")
+        elif not ((family := built_in(self.policy)) and family.needs_all_frequencies):
+            needs["bit_rate"] = "needs a policy that searches frequency too, as bayes-joint does"
         return needs
 
     def idle(self) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """A signal's codes, rates and pulse: those given, then a preset's, then what is usual for audio or radio."""
 
+import math
 from typing import NamedTuple
 
 from pnacq.dsp.chips import SHAPES, ChipShape, RootRaisedCosine
@@ -12,6 +13,8 @@ AUDIO_CODE, AUDIO_CARRIER_HZ, AUDIO_CHIP_RATE_HZ = "mseq:10", 8000.0, 8000.0
 CHIP_RATE_HZ, GLONASS_CHIP_RATE_HZ = 1.023e6, 511e3
 # The L1 carriers on the air, by the kind of code.
 RADIO_HZ = {"gps": 1575.42e6, "glonass": 1602e6}
+# Code periods between the instants at which their data may change sign. GLONASS sends each bit as two halves.
+PERIODS_A_BIT = {"gps": 20, "glonass": 10}
 MAX_CHIPS = 2**25
 
 
@@ -32,6 +35,10 @@ class Modulation(NamedTuple):
     @property
     def period_s(self) -> float:
         return self.chips / self.chip_rate_hz
+
+    def usual_bit_rate(self, code: str) -> float:
+        """0 if the code is not known to carry data."""
+        return 1 / (PERIODS_A_BIT.get(code.split(":")[0], math.inf) * self.period_s)
 
     def chip_rate_at(self, doppler_hz: float) -> float:
         return self.chip_rate_hz * (1 + doppler_hz * self.drift)

@@ -88,6 +88,8 @@ def plan_search(options: AcquireOptions) -> RecordingPlan:
     span = _usual_span(modulation, recording) if options.doppler is None else options.doppler
     if span > recording.rate_hz / 2:
         raise InputError(f"--doppler is the span each way, and at most half the sample rate, not {span:g} Hz")
+    if options.rf is not None:
+        modulation = _sent_on(options.rf, modulation, span)
     # A mixer shifts audio without drift. A radio's spectrum may be inverted, and its drift with it.
     drifts = (modulation.drift, 0.0 if recording.is_audio else -modulation.drift)
     grid = SearchGrid(
@@ -152,6 +154,12 @@ def detection_of(signal: Signal, plan: RecordingPlan) -> Detection:
         confidence=1 - signal.chance,
         false_alarm=signal.chance,
     )
+
+
+def _sent_on(rf: float, modulation: Modulation, span_hz: float) -> Modulation:
+    if 0 < abs(rf) < max(modulation.chip_rate_hz / 2, 10 * span_hz):
+        raise InputError(f"rf = {rf:g} is in Hz: 0, or at least half the chip rate and ten times the Doppler")
+    return modulation._replace(drift=1 / rf if rf else 0.0)
 
 
 def _has_mirror(signal: Signal, plan: RecordingPlan) -> bool:
