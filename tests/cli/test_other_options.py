@@ -129,6 +129,8 @@ ROWS = {
         *(changes(*row, **POLICY) for row in BY_DWELL.items()),
         *(refused(*row, "needs --policy") for row in BY_DWELL.items()),
         refused("set", ["tail=0.1"], "needs --set order=expanding", policy="tong"),
+        refused("rf", 1, "is in Hz"),
+        refused("bit_rate", 50, "searches frequency too", **POLICY),
         refused("correlators", 2, "chooses several cells", policy=OWN),
     ],
     "generate": [

@@ -112,6 +112,8 @@ def test_its_posterior_is_calibrated():
         {"rf": 1e8},
         {"code": "gps:3", "true_cn0": 48},
         {"code": "mseq:5", "cells": None, "rf": 1e8, "cn0": 30, "doppler": 500},
+        {"code": "mseq:5", "cells": None, "cn0": 33, "chip_rate": 12000, "rf": 12000, "doppler": 30},
+        {"code": "gps:1", "cn0": 72},
         {"prior": "gaussian:2"},
         {"p_present": 0.5},
         {"correlators": 4},

@@ -44,9 +44,9 @@ class JointFamily(BayesFamily):
     keeps_own_posterior, needs_all_frequencies = True, True
 
     def defaults(self, design: Design, success: float) -> Parameters:
-        defaults = super().defaults(design, success)
-        dwells = min(math.ceil(LONGEST_VISIT / _weakest_energy(design)), MAX_SPAN)
-        return defaults | {"span": min(defaults.get("span", dwells), dwells)}
+        steady = design.scenario.unbroken_s / design.stages[0].seconds + 1e-9
+        span = min(math.ceil(LONGEST_VISIT / _weakest_energy(design)), steady, MAX_SPAN)
+        return super().defaults(design, success) | {"span": max(int(span), 1)}
 
     def refusal(self, scenario: Scenario) -> str | None:
         if scenario.doppler and not scenario.parallel:

@@ -17,6 +17,7 @@ FINENESS = 4  # distances told apart in a step, where Doppler moves the hypothes
 WEAKER, WEAKER_ODDS, STRONGER, STRONGER_ODDS = 0.7, 0.1, (1.4, 2.0, 2.9, 4.4), 0.02
 # Beside a window lie as many places as the signal may drift over in a search of this energy for each chip.
 LONGEST_ENERGY_A_CHIP, MOST_MARGIN = 2000, 2**18
+LONGEST_CHECK = 800  # energy
 MAX_WEIGHTS = 2**26
 
 
@@ -48,6 +49,9 @@ def hypotheses_of(design: Design) -> Hypotheses:
     split = math.ceil(wanted / per_chip - 1e-9) if scenario.off_cell or moves else 1
     steps = split * per_chip
     bins = max(design.stages[0].bins, math.ceil(BINS_A_PULL_IN * 2 * scenario.doppler / scenario.pull_in_hz))
+    # Between two frequencies the code must not drift by over a step while a peak is checked.
+    slip = 2 * scenario.doppler * abs(scenario.chips_a_cycle) * scenario.seconds(math.sqrt(LONGEST_CHECK))
+    bins = max(bins, math.ceil(slip * steps))
     strengths, odds = _strengths(scenario.strengths.min(), scenario.strengths.max())
     if (count := scenario.timings * split * bins * len(odds)) > MAX_WEIGHTS:
         raise InputError(

@@ -191,13 +191,18 @@ class Scenario:
         return min(tuned, self.impairments.effect.coherence_s)
 
     @property
+    def unbroken_s(self) -> float:
+        """The same, for a replica that follows none of a Doppler span's frequencies."""
+        slip = abs(self.chips_a_cycle) * self.doppler
+        return min(self.steady_s, 1 / (2 * slip) if slip else math.inf)
+
+    @property
     def coherence_s(self) -> float:
         """For how long a search's coherent sum is worth making."""
         if not self.doppler:
             return self.steady_s
         if self.parallel:
-            slip = abs(self.chips_a_cycle) * self.doppler  # no replica can follow all frequencies
-            return min(self.seconds(PARALLEL_D), self.steady_s, 1 / (2 * slip) if slip else math.inf)
+            return min(self.seconds(PARALLEL_D), self.unbroken_s)
         return min(max(self.seconds(WIDEST_USEFUL_D), BIN_SPACING / 2 / self.doppler), self.steady_s)
 
     @property

@@ -26,7 +26,7 @@ SUSPECTED = 0.5  # the posterior within a chip, from which a peak gets a close-u
 
 
 @dataclass(frozen=True)
-class Point:
+class Position:
     chips: float  # a delay
     hertz: float
 
@@ -39,17 +39,17 @@ class History(NamedTuple):
     marks: Floats  # rows of a time and a correlator's delay. In a long search, of some dwells only
     snapshots: list[Picture]  # from the start to the end
     close_ups: list[Picture]  # if it ends on a peak: as that was first suspected, and at the end
-    signal: dict[float, Point]  # by time. Its delay is not wrapped round the code
+    signal: dict[float, Position]  # by time. Its delay is not wrapped round the code
     echoes: list[float]  # chips after that
 
-    def signal_at(self, time_s: float, near: float | None = None) -> Point | None:
+    def signal_at(self, time_s: float, near: float | None = None) -> Position | None:
         """In the lap of the code that is nearest this delay, or else in that of the pictures."""
         if not self.signal:
             return None
         times, points = list(self.signal), self.signal.values()
         chips = float(np.interp(time_s, times, [each.chips for each in points]))
         chips = self.plane.on_ring(chips) if near is None else self.plane.nearest_lap(chips, near)
-        return Point(chips, float(np.interp(time_s, times, [each.hertz for each in points])))
+        return Position(chips, float(np.interp(time_s, times, [each.hertz for each in points])))
 
 
 class JointLog:
@@ -60,8 +60,8 @@ class JointLog:
         self.timings = Thinned[Picture](min(max(PICTURE_WORK // work, FEWEST_TIMES), MOST_TIMES))
         self.snapshots = Thinned[Picture](MOST_SNAPSHOTS)
         self.marks = Thinned[list[float]](max(MOST_MARKS // design.correlators, FEWEST_TIMES))
-        self.lock: Point | None = None
-        self.signal: dict[float, Point] = {}
+        self.lock: Position | None = None
+        self.signal: dict[float, Position] = {}
         self.echoes: list[float] = []
         self.close_ups: list[Picture] = []
         self.peak = 0  # the place of the close-ups
@@ -115,7 +115,7 @@ class JointLog:
         if true_cell is None:
             signal = {}
         elif not signal:  # a front end with no channel has the signal on its cell
-            signal = {0.0: Point(true_cell / self.design.scenario.cells_per_chip, 0.0)}
+            signal = {0.0: Position(true_cell / self.design.scenario.cells_per_chip, 0.0)}
         snapshots = list(self.snapshots.by_time.values())
         history = History(
             self.plane, chips, marks.reshape(-1, 2), snapshots, self.close_ups, signal, self.echoes
@@ -180,17 +180,17 @@ class JointLog:
             return self.plane.on_ring(float(rig.steering.grid.chips(rig.cells[slot], time_s)))
         return float(self.plane.chips_at(rig.cells[slot]))
 
-    def _lock(self, rig: Rig, verdict: int, time_s: float) -> Point:
+    def _lock(self, rig: Rig, verdict: int, time_s: float) -> Position:
         if isinstance(rig.steering, FreeSteering):
             grid, probe = rig.steering.grid, rig.hand_over.handed_over(verdict)
-            return Point(self.plane.on_ring(float(grid.chips(probe, time_s))), float(grid.hertz(probe)))
-        return Point(verdict / self.design.scenario.cells_per_chip, 0.0)
+            return Position(self.plane.on_ring(float(grid.chips(probe, time_s))), float(grid.hertz(probe)))
+        return Position(verdict / self.design.scenario.cells_per_chip, 0.0)
 
     def _read_truth(self, channel: Channel) -> None:
         """The signal is the strongest path."""
         delays, strongest = np.asarray(channel.path_delay), int(np.argmax(channel.path_size))
         self.echoes = (np.delete(delays, strongest) - delays[strongest]).tolist()
         self.signal = {
-            time_s: Point(float(channel.delay_at(time_s) + delays[strongest]), channel.hertz_at(time_s))
+            time_s: Position(float(channel.delay_at(time_s) + delays[strongest]), channel.hertz_at(time_s))
             for time_s in self.timings.by_time
         }

@@ -15,7 +15,7 @@ from pnacq.experiments.model.design import Design, Parameters
 from pnacq.experiments.results.base import NOT_IN_JSON, Result, footer, shown, table, text
 from pnacq.experiments.results.describe import design_report
 from pnacq.experiments.results.dwells import Dwell, JointDwell, ParallelDwell
-from pnacq.experiments.results.joint_log import History, JointLog, Point
+from pnacq.experiments.results.joint_log import History, JointLog, Position
 from pnacq.experiments.results.thinned import Thinned
 from pnacq.hw.hand_over import HandOver
 from pnacq.search.policies import ABSENT, GO_ON
@@ -95,8 +95,8 @@ class Trace(Result):
 class JointTrace(Trace):
     """Of a search that places its correlators freely. Its dwells are `JointDwell`s."""
 
-    lock: Point | None  # both at the end. The cells are those of time 0
-    signal: Point | None
+    lock: Position | None  # both at the end. The cells are those of time 0
+    signal: Position | None
     history: History = field(metadata=NOT_IN_JSON, repr=False)
 
     def _columns(self) -> list[str]:
@@ -123,7 +123,7 @@ class JointTrace(Trace):
             f"{self.outcome.capitalize()}{where} after {self._length()}. {truth}",
         ]
 
-    def _in_words(self, point: Point) -> str:
+    def _in_words(self, point: Position) -> str:
         return f"{point.chips:.2f} chips" + (
             f" and {round(point.hertz)} Hz" if self.design.scenario.doppler else ""
         )
