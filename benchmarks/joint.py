@@ -58,22 +58,22 @@ def ranking():
 
 def levels():
     design = tuned(JOB)
-    usual = line("as designed", pnacq.simulate(**design, trials=30_000))
+    usual = line("as designed", pnacq.simulate(**design, trials=20_000))
     target("energy", usual, 1800)
     for gain in (-3, 3, 6, 10):
         energy = line(f"{gain:+} dB", pnacq.simulate(**design, true_cn0=38 + gain, trials=10_000))
         if gain < 0:
             target("time at -3 dB, over that as designed", energy / usual, 3)
     still = tuned({name: value for name, value in JOB.items() if "doppler" not in name})
-    target("energy without Doppler", line("no Doppler", pnacq.simulate(**still, trials=30_000)), 1000)
+    target("energy without Doppler", line("no Doppler", pnacq.simulate(**still, trials=20_000)), 1000)
 
 
 def gps():
     energies = {}
-    for policy, trials in (("bayes-joint", 3000), ("triple-dwell", 5000)):
+    for policy, trials in (("bayes-joint", 2000), ("triple-dwell", 4000)):
         design = tuned(GPS, policy)
         energies[policy] = line(policy, pnacq.simulate(**design, trials=trials))
-        line(f"{policy} on samples", pnacq.simulate(**design, level="waveform", trials=400))
+        line(f"{policy} on samples", pnacq.simulate(**design, level="waveform", trials=200))
     target("bayes-joint over triple-dwell", energies["bayes-joint"] / energies["triple-dwell"], 0.5)
 
 

@@ -19,7 +19,7 @@ from pnacq.dsp.detector import OperatingPoint, checked, plain
 from pnacq.errors import InputError
 
 MAX_REFERENCE_LOOKS = 2**26
-LARGEST_ENERGY = 1e6  # for SciPy's noncentral F law, whose series stops converging far above it
+FAINTEST_ENERGY, LARGEST_ENERGY = 1e-12, 1e6  # for SciPy's noncentral F law
 
 
 class EnergyLaw(NamedTuple):
@@ -68,7 +68,7 @@ def cfar_threshold(alpha: ArrayLike, reference: ArrayLike, looks: ArrayLike = 1)
     21.942
     """
     chance, (own, others) = checked("alpha", alpha, 0, 1), _looks(reference, looks)
-    with np.errstate(divide="ignore"):
+    with np.errstate(divide="ignore", over="ignore"):
         return plain(
             others * special.betainccinv(own, others, chance) / special.betaincinv(others, own, chance)
         )
@@ -137,15 +137,19 @@ def _looks(reference: ArrayLike, looks: ArrayLike) -> tuple[Any, Any]:
 def _tails(d: ArrayLike, threshold: ArrayLike, reference: ArrayLike, looks: ArrayLike, *, upper: bool) -> Any:
     given = checked("d", d, 0), checked("threshold", threshold, 0), *_looks(reference, looks)
     index, level, own, others = arrays = np.broadcast_arrays(*given)
-    modest = (own * index**2 < LARGEST_ENERGY) & (level < math.inf)
-    # SciPy's upper tail is wrong with no signal at all.
-    energy, ratio = np.where(modest, np.maximum(own * index**2, 1e-30), 1), np.where(modest, level / own, 1)
+    energy = own * index**2
+    # SciPy's series is slow or wrong with next to no signal, where the central law holds.
+    faint, modest = energy < FAINTEST_ENERGY, (energy < LARGEST_ENERGY) & (level < math.inf)
+    usual = modest & ~faint
+    energy, ratio = np.where(usual, energy, 1), np.where(usual, level / own, 1)
     if upper:
         from scipy.stats import ncf  # slow to import
 
-        chance = np.array(ncf.sf(ratio, 2 * own, 2 * others, energy))
+        chance = ncf.sf(ratio, 2 * own, 2 * others, energy)
     else:
-        chance = np.array(special.ncfdtr(2 * own, 2 * others, energy, ratio))
+        chance = special.ncfdtr(2 * own, 2 * others, energy, ratio)
+    central = (special.betainc if upper else special.betaincc)(others, own, others / (others + level))
+    chance = np.where(faint, central, chance)
     hard = ~modest | np.isnan(chance)
     chance[hard] = [_tail(upper, *each) for each in np.stack(arrays, axis=-1)[hard]]
     return plain(chance)

@@ -285,6 +285,7 @@ def what_would_help(design: Design, *, strictness_given: bool) -> str:
     remedies = {
         f"leave out {strictness and strictness.name}": strictness_given,
         "give smaller errors by cell": scenario.errors_by_cell,
+        "raise --cfar": scenario.cfar,
         "narrow --cn0-range": scenario.cn0_range,
         "use a --code with lower sidelobes": design.sidelobes is not None,
     }

@@ -19,8 +19,8 @@ BUSY, FOUND, NOTHING = range(3)  # its answers
 IDLE, SWEEP, TIMING, FREQUENCY = range(4)
 # Its counts: of this comparison's probes, the next of them, its rounds, and those that showed no signal.
 PHASE, ALARM, PROBES, NEXT, ROUNDS, QUIET, ALL_ROUNDS, SWEEPS = range(8)
-# Its place: the centre in chips and hertz; the alarm's time, timing and slip; and the timing found.
-CHIPS, HERTZ, ALARM_S, ALARM_CHIPS, ALARM_SLIP, FOUND_CHIPS = range(6)
+# Its place: the centre in chips and hertz; the alarm's time, timing and slip; the timing found; and now.
+CHIPS, HERTZ, ALARM_S, ALARM_CHIPS, ALARM_SLIP, FOUND_CHIPS, LAST_S = range(7)
 
 FEWEST_ROUNDS = 2  # a data bit may spoil any one look
 SEEN = 5.0  # nats over noise, from which there is a signal to follow
@@ -44,6 +44,7 @@ class HandOver(NamedTuple):
     own_stage: int  # of its dwells, in the front end's table
     looks: int
     span_hz: Floats  # the sweep's frequencies; none without a Doppler search
+    drift: float  # chips a second, which its probes follow as the tracking loops will have to
     timing: PeakModel
     frequency: PeakModel
     patience: Patience
@@ -65,7 +66,7 @@ class HandOver(NamedTuple):
         """
         point, grid = self.point, self.grid
         point[CHIPS] = point[ALARM_CHIPS] = grid.timing_of(cell) / grid.cells_per_chip
-        point[ALARM_S], point[ALARM_SLIP] = time, grid.slipped(cell, time)
+        point[ALARM_S], point[LAST_S], point[ALARM_SLIP] = time, time, grid.slipped(cell, time)
         point[HERTZ] = grid.hertz(cell) if math.isnan(hertz) else hertz
         sweeps = len(self.span_hz) > 1 and math.isnan(hertz) and cell < grid.timings * grid.bins
         self.counts[ALARM], self.counts[QUIET], self.counts[ALL_ROUNDS] = alarm, 0, 0
@@ -93,7 +94,8 @@ class HandOver(NamedTuple):
 
     def weigh_probes(self, z: Complexes, n: int, time: float) -> int:
         """Take the outputs of that dwell. Returns BUSY, FOUND or NOTHING."""
-        counts = self.counts
+        counts, point = self.counts, self.point
+        point[ALARM_SLIP], point[LAST_S] = point[ALARM_SLIP] + self.drift * (time - point[LAST_S]), time
         for index in range(n * self.looks):
             self.sums[self.live[counts[NEXT] + index // self.looks]] += (
                 z[index].real ** 2 + z[index].imag ** 2
@@ -109,7 +111,6 @@ class HandOver(NamedTuple):
             return BUSY
         if counts[PHASE] == TIMING:
             # The probes of other frequencies are to part from this one now, and not since the alarm.
-            point = self.point
             point[ALARM_SLIP] += self.grid.chips_a_cycle * point[HERTZ] * (time - point[ALARM_S])
             point[ALARM_S] = time
         answer = self.climb_peak(self.timing if counts[PHASE] == TIMING else self.frequency)
@@ -259,10 +260,11 @@ def new_hand_over(
     stage: int,
     looks: int,
     span_hz: Floats,
+    drift: float,
     timing: PeakModel,
     frequency: PeakModel,
     patience: Patience,
 ) -> HandOver:
     probes = max(len(span_hz), len(timing.probes), len(frequency.probes))
-    buffers = state(float, probes), state(np.int64, probes), state(size=8), state(float, 6)
-    return HandOver(grid, stage, looks, span_hz, timing, frequency, patience, *buffers)
+    buffers = state(float, probes), state(np.int64, probes), state(size=8), state(float, 7)
+    return HandOver(grid, stage, looks, span_hz, drift, timing, frequency, patience, *buffers)

@@ -242,3 +242,20 @@ def test_a_beta_that_is_asked_for_holds_after_the_losses():
 def test_tune_does_not_spend_time_on_alarms_that_the_hand_over_rejects():
     link = {"cells": 40, "cells_per_chip": 2, "policy": "double-dwell", "trials": 3000}
     assert pnacq.tune(**link).designs[0].mean_time_s_ci[0] < pnacq.simulate(**link).mean_time_s_ci[1]
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        {"cells": 100, "cells_per_chip": 1, "code_drift": 30, "cn0": 42},
+        {"code_drift": -100},
+        {"doppler": 5000, "rf": 4e8, "chip_rate": 1e7, "cn0": 42},
+    ],
+    ids=str,
+)
+def test_a_peak_that_moves_during_the_hand_over_is_still_found(link):
+    assert_keeps_promise(pnacq.simulate(**LINK | link, policy="double-dwell", trials=1000), 0.01)
+
+
+def test_many_looks_of_many_bits_can_be_calculated():
+    assert 0 < pnacq.predict(cells=30, bit_rate=1e5, d=5, alpha=1e-3, looks=100).p_correct < 1

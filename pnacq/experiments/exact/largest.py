@@ -31,6 +31,7 @@ REACH = 7.0  # past a law's centre, where its tail is under 1e-20
 UNDERFLOW = 28.0  # likewise, where no float holds it
 EXACT_NODES, ROUGH_NODES = 28, 8  # in a panel: good to about 1e-9 and 1e-3
 LEVELS = 48  # of amplitude, between which the cells near the signal are interpolated
+CFAR_REACH = 20.0
 LOG_ZERO = -1000.0
 
 
@@ -42,6 +43,8 @@ def pass_chances(design: Design, strength: float, pass_s: float) -> list[PassCha
     nodes, pairing = _rule(EXACT_NODES if near.size == lobes.size == 1 else ROUGH_NODES)
     edges = _panel_edges(design, float(d.max()), float(lobes.max()))
     law, roots = design.scenario.law, (edges[:-1, None] + np.diff(edges)[:, None] * nodes).ravel()
+    if law.reference:  # past here noise has a negligible share of its alpha, and the F law is slow
+        roots = np.minimum(roots, math.sqrt(edges[0] ** 2 + CFAR_REACH * math.sqrt(stage.looks)))
     energy = law.like(roots**2, stage.looks) * (1 + strength**2 * design.signal_in_references[0])
 
     bins = independent_bins(one_bin_chance(stage.alpha, stage.bins), stage.bins)

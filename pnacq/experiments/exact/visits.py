@@ -23,7 +23,7 @@ STEADY_ENOUGH = 0.97  # the share of the power that bits leave, over which their
 FLIP_VARIANCE = (
     0.75  # of a look's power p, over p (1 - p). It is 0.8 for a short look, and 0.7 for a whole bit
 )
-MOST_FLIPPED_LOOKS = 200  # past which they have evened out
+MOST_FLIP_COUNT = 900  # of that law, past which SciPy's quadrature overflows
 REPEATS_WITHIN = 1.1  # a smaller rise in false locks is within the error of the sidelobes' sampled law
 # A cell test is solved as a matrix of states by states, once for each signal level that it may meet.
 MAX_MATRIX_ENTRIES = 2**23  # held at once, at about 30 bytes each
@@ -48,8 +48,9 @@ def neighbourhood(design: Design) -> Floats:
     per_chip, offset = scenario.cells_per_chip, scenario.timing_offset
     offsets = _nodes(TIMING_NODES) / per_chip if offset is None else np.array([offset])
     if offset is not None and drift:
-        # Over one pass the signal drifts off its cell, and perhaps on to the next.
-        drifted = min(drift * design.cells * design.dwell_seconds[0] / design.correlators, 1)
+        # Over a pass or two the signal drifts off its cell, and perhaps on to the next.
+        pass_s = design.cells * design.dwell_seconds[0] / design.correlators
+        drifted = min(2 * (drift + design.spreading) * pass_s, 1)
         offsets = (offset + drifted * (_nodes(TIMING_NODES) + 0.5) + 0.5 / per_chip) % (
             1 / per_chip
         ) - 0.5 / per_chip
@@ -125,7 +126,7 @@ def _look_powers(design: Design) -> tuple[Floats, Floats]:
         return np.ones((1, 1)), np.ones((1, 1))
     nodes = []
     for mean, stage in zip(np.minimum(means, STEADY_ENOUGH), design.stages, strict=True):
-        count = min(stage.looks, MOST_FLIPPED_LOOKS) / min(FLIP_VARIANCE, 2 * mean / (1 - mean)) - 1
+        count = min(stage.looks / min(FLIP_VARIANCE, 2 * mean / (1 - mean)) - 1, MOST_FLIP_COUNT)
         places, weights = special.roots_jacobi(FLIP_NODES, (1 - mean) * count - 1, mean * count - 1)
         nodes.append([(places + 1) / 2 / mean, weights / weights.sum()])
     shares, chances = np.stack(nodes, axis=-1)
@@ -183,13 +184,8 @@ def wrong_visit(design: Design, test: Test, strength: float) -> Visit:
     reached = np.cumprod([1, *yes[0, :-1]]).clip(1e-300, 1 - 1e-16)
     share = -np.expm1(bank * np.log1p(-reached)) / (bank * reached) if bank > 1 else 1
     visit = automaton_visit(test, yes, 1 - yes, design.dwell_seconds * share)
-    if (
-        design.sidelobes is None
-        or not strength
-        or len(test.stages) == 1
-        or len(yes) > 1
-        or design.scenario.parallel
-    ):
+    repeats = strength and len(test.stages) > 1 and len(yes) == 1 and not design.scenario.parallel
+    if not (repeats and design.sidelobes and design.samples(design.stages[0].d) >= len(design.scenario.code)):
         return visit
     more = max(
         _accepts_a_lasting_sidelobe(design, test, strength, visit) / REPEATS_WITHIN, visit.accept[0, 0]
@@ -201,7 +197,7 @@ def wrong_visit(design: Design, test: Test, strength: float) -> Visit:
 def _accepts_a_lasting_sidelobe(design: Design, test: Automaton, strength: float, visit: Visit) -> float:
     """The chance of a false lock if a cell keeps its sidelobe for all the dwells of a visit.
 
-    To give each dwell a new one is too kind, once a dwell is much of the code's period.
+    To give each dwell a new one is too kind, once a look lasts the code's period.
     """
     assert design.sidelobes is not None
     last, (accept, seconds, _) = design.stages[-1], visit.accept[:, 0]
@@ -280,7 +276,9 @@ def _lumped(design: Design, test: Test, wrong: Visit, amplitude: Floats) -> list
     fade_s, rayleigh = design.scenario.impairments.fade_s, fading_gains(design)
     near = _visits(design, test, amplitude[:, None] * rayleigh[:, None, None])  # [place, fade, cell]
     left = np.cumprod(near.leave[0], axis=-1)
-    changes = min(design.cells * float(np.mean(wrong.seconds)) / fade_s, 1) if len(rayleigh) > 1 else 1.0
+    evenly = design.scenario.flat or design.family.sweeps_evenly(design)
+    revisit = design.cells if evenly else 1 / design.prior.max()
+    changes = min(revisit * float(np.mean(wrong.seconds)) / fade_s, 1) if len(rayleigh) > 1 else 1.0
     shares = passes_in_a_fade(changes, 1 - left[..., -1])
     shares /= shares.sum(-1, keepdims=True)
     if amplitude.shape[1] == 1:

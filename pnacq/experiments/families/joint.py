@@ -173,7 +173,7 @@ BAYES_JOINT = JointFamily(
     {
         "d": dwell(1.0),
         "leave": Parameter(0.7, 0.01, 50, tuned_up_to=50),
-        "span": Parameter(None, 1, MAX_SPAN, whole=True, tuned_up_to=MAX_SPAN),
+        "span": Parameter(None, 1, MAX_SPAN, whole=True),  # a longer one gains nothing, and costs weights
         "absent_level": LEVEL,
     },
 )

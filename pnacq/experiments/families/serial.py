@@ -32,6 +32,8 @@ from pnacq.search.policies import Policy
 from pnacq.search.policies.serial import new_serial
 
 USUAL_TAIL = 0.2
+# Expanding windows pay if the first is at most this share of the cells. An empty search takes them all.
+NARROW_WINDOW, NARROW_IF_ABSENT = 1 / 3, 1 / 20
 UNRESOLVED_D = 0.6  # under which the first release had too few bins for a dwell's evidence
 TAILS = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5)  # that `tune` compares
 COUNTING_ALPHA = 0.05  # where the solver starts for a test that needs many yeses, each of which may be cheap
@@ -49,7 +51,11 @@ class SerialFamily(Family):
     def real_link_starts(self, design: Design) -> Parameters:
         scenario = design.scenario
         fits = scenario.timings * orders.MAX_WINDOWS <= orders.MAX_WINDOW_VISITS
-        return {"order": "expanding"} if fits and not scenario.flat else {}
+        if scenario.flat or not (fits and scenario.impaired):
+            return {}
+        first_window = np.count_nonzero(np.cumsum(np.sort(scenario.prior)) > USUAL_TAIL) / scenario.timings
+        narrow = first_window <= (NARROW_WINDOW if scenario.p_present == 1 else NARROW_IF_ABSENT)
+        return {"order": "expanding"} if narrow else {}
 
     def defaults(self, design: Design, success: float) -> Parameters:
         tail = {"tail": USUAL_TAIL} if design.parameters["order"] == "expanding" else {}

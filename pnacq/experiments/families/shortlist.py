@@ -9,7 +9,13 @@ import numpy as np
 
 from pnacq.arrays import Floats
 from pnacq.experiments.exact.analysis import MAX_PASSES, Analysis, Outcome, Rules
-from pnacq.experiments.exact.visits import fading_gains, neighbourhood, true_answers, wrong_answer
+from pnacq.experiments.exact.visits import (
+    fading_gains,
+    neighbourhood,
+    passes_in_a_fade,
+    true_answers,
+    wrong_answer,
+)
 from pnacq.experiments.families.base import UNLIMITED, Family
 from pnacq.experiments.families.evidence import HARD
 from pnacq.experiments.families.parameters import LOOKS, PASSES, Parameter, Strictness, alpha, dwell
@@ -135,7 +141,8 @@ class ShortlistAnalysis(Analysis):
     def _detections(self, strength: float) -> list[tuple[float, float]]:
         """Of the scan, and then of the verification, for equally likely places of the signal.
 
-        The cells near the signal count as one. The scan and the verification meet fades of their own.
+        The cells near the signal count as one. The scan and the verification meet fades of their own,
+        unless one outlasts the round.
         """
         design = self.design
         near = neighbourhood(design) if design.scenario.impaired else np.ones((1, 1, 1))
@@ -145,6 +152,11 @@ class ShortlistAnalysis(Analysis):
             return [(scan.item(), check.item())]
         listed = 1 - np.prod(1 - scan, axis=-1).mean(1)
         found = 1 - np.prod(1 - scan[:, :, None] * check[:, None], axis=-1).mean((1, 2))
+        if fade_s := design.scenario.impairments.fade_s:
+            changes = min(design.cells * design.dwell_seconds[0] / design.correlators / fade_s, 1)
+            lasting = 1 - np.prod(1 - scan * check, axis=-1)
+            lasting = np.average(lasting, axis=1, weights=passes_in_a_fade(changes, lasting))
+            found = np.minimum(found, changes * found + (1 - changes) * lasting)
         groups = np.array_split(np.argsort(found), min(len(found), PLACE_GROUPS))
         means = [(listed[each].mean(), 1 / np.mean(1 / np.maximum(found[each], 1e-300))) for each in groups]
         return [(pd, min(both / max(pd, 1e-300), 1.0)) for pd, both in means]

@@ -30,6 +30,7 @@ class HandOverPlan(NamedTuple):
     looks: int
     seconds: float  # of one look
     span_hz: Floats
+    drift: float
     timing: PeakModel
     frequency: PeakModel
     patience: Patience
@@ -40,7 +41,9 @@ class HandOverPlan(NamedTuple):
         timing, frequency = (
             each._replace(misfits=each.misfits.copy()) for each in (self.timing, self.frequency)
         )
-        return new_hand_over(grid, stage, self.looks, self.span_hz, timing, frequency, self.patience)
+        return new_hand_over(
+            grid, stage, self.looks, self.span_hz, self.drift, timing, frequency, self.patience
+        )
 
 
 def hand_over_for(truth: Truth, success: float, sampled: bool) -> HandOverPlan | None:
@@ -85,6 +88,7 @@ def _plan(truth: Truth, success: float, sampled: bool) -> HandOverPlan:
         looks=looks,
         seconds=seconds,
         span_hz=(np.arange(bins) - (bins - 1) / 2) * 2 * scenario.doppler / max(bins, 1),
+        drift=scenario.drift,
         timing=timing,
         frequency=frequency,
         patience=Patience(sure, unevenness, QUIET_ROUNDS, math.ceil(ROUNDS_A_NAT * (1 + sure) * finer**2)),

@@ -26,6 +26,7 @@ BIN_SPACING = 2 / 3
 # A Doppler search pays for a longer coherent sum in bins. A sum of this d is within half of the best
 # in time, and shorter ones take ever more computing.
 WIDEST_USEFUL_D = 1.5
+VERIFYING_D, MOST_SLIP = 14.0, 0.1  # of all that verifies a signal together; and chips
 PARALLEL_D = 8.0  # the longest useful coherent sum when all frequencies are tested at once
 # A partial sum turns by at most this many cycles, which loses 0.07 dB on average, and has at most this d.
 PARTIAL_CYCLES, PARTIAL_D = 1 / 8, 0.5
@@ -203,7 +204,10 @@ class Scenario:
             return self.steady_s
         if self.parallel:
             return min(self.seconds(PARALLEL_D), self.unbroken_s)
-        return min(max(self.seconds(WIDEST_USEFUL_D), BIN_SPACING / 2 / self.doppler), self.steady_s)
+        # The error within a bin must not move the code far while a signal is verified.
+        still = abs(self.chips_a_cycle) * BIN_SPACING / 2 * self.seconds(VERIFYING_D) / MOST_SLIP
+        widest = max(self.seconds(WIDEST_USEFUL_D), min(still, self.seconds(PARALLEL_D)))
+        return min(max(widest, BIN_SPACING / 2 / self.doppler), self.steady_s)
 
     @property
     def sample_rate(self) -> float:

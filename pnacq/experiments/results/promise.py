@@ -7,6 +7,7 @@ from rich.console import RenderableType
 
 from pnacq.experiments.engine.intervals import binomial_interval
 from pnacq.experiments.engine.tally import Tally
+from pnacq.experiments.exact.strong_signal import FARTHEST_DB
 from pnacq.experiments.model.design import Design
 from pnacq.experiments.results.base import text
 
@@ -72,6 +73,8 @@ def strongest_signal(design: Design, holds_up_to_dbhz: float | None) -> list[str
     """A line for a design that has such a limit."""
     if holds_up_to_dbhz is None:
         return []
+    if holds_up_to_dbhz >= design.scenario.cn0_dbhz + FARTHEST_DB:
+        return ["This code's sidelobes set no limit to the C/N0 at which success holds."]
     return [f"With this code's sidelobes, success holds up to about {holds_up_to_dbhz:.1f} dB-Hz."]
 
 

@@ -22,7 +22,7 @@ def fastest_calculated(design: Design, goal: Goal) -> Design:
     best = _descend(_best_choice(_scored(design, goal), goal), knobs(design, goal.fixed), goal)
     if (chosen := _best_choice(best, goal))[0] < best[0]:
         best = _descend(chosen, knobs(design, goal.fixed), goal)
-    # Walk among the test's counts, refitting all else at each, until no step gains half a per cent.
+    # Walk among the test's counts, refitting all else at each, until no step gains enough to tell.
     tried = set()
     while True:
         before = best[0]
@@ -31,7 +31,7 @@ def fastest_calculated(design: Design, goal: Goal) -> Design:
                 tried.add(tuple(counts.values()))
                 start = _scored(best[1].but(**counts), goal)
                 best = min(best, _descend(start, knobs(design, goal.fixed), goal), key=_cost)
-        if not best[0] < 0.995 * before:
+        if not best[0] < (0.97 if design.scenario.hands_over else 0.995) * before:
             break
     if (rounded := whole_looks(best[1])).parameters != best[1].parameters:
         others = [knob for knob in knobs(design, goal.fixed) if not {*knob.names} & {*LOOKS_NAMES}]
@@ -91,6 +91,7 @@ def _descend(start: Scored, free: list[Knob], goal: Goal) -> Scored:
             origin += [bool({*knob.names} & {*start[1].family.dwell_names}) for knob in free]
         simplex = origin * (best[0] < MISSES_GOAL / 10) + np.vstack([np.zeros(len(free)), np.eye(len(free))])
         flat = 2e-3 if start[1].family.analysis(start[1]).approximation or strictness.precision else 2e-4
+        flat = 1e-2 if start[1].scenario.hands_over else flat  # the calculation is itself no better
         limits = {"initial_simplex": simplex, "xatol": 300 * flat, "fatol": flat, "maxfev": 60 * len(free)}
         optimize.minimize(log_cost, simplex[0], method="Nelder-Mead", options=limits)
     return best

@@ -48,8 +48,8 @@ def tuned(truth: Truth, family: Family, goal: Goal, *, calculated_only: bool = F
             return with_passes(goal.strict_enough(small.facing(truth)), goal.success)
     # The calculation treats a bank, and a signal whose strength is random, only roughly. On a real link the
     # few trials that can be afforded are rougher still.
-    rough = small.correlators > 1 or (scenario.impairments.effect.random_strength and not real_link)
-    if not small.calculable or rough:
+    rough = small.correlators > 1 or scenario.impairments.effect.random_strength
+    if not small.calculable or (rough and not real_link):
         small = fastest_simulated(small, shrunk)
     best = _finished(small, design, goal)
     if goal.p_lock and (deadline := scenario.deadline):
@@ -87,8 +87,9 @@ def _finished(small: Design, full: Design, goal: Goal) -> Design:
 def _smaller(design: Design, goal: Goal, limit: int) -> tuple[Design, Goal]:
     """The prior's support, thinned. False locks are allowed in proportion, so that each visit is the same."""
     scenario = design.scenario
-    quick = scenario.flat and design.calculable and design.family.quick_when_flat and scenario.p_present == 1
-    if scenario.timings <= 2 * limit or (quick and design.correlators == 1) or scenario.errors_by_cell:
+    quick = scenario.flat and design.calculable and design.family.quick_when_flat
+    quick = quick and (scenario.hands_over or (scenario.p_present == 1 and design.correlators == 1))
+    if scenario.timings <= 2 * limit or quick or scenario.errors_by_cell:
         return design, goal
     support = np.flatnonzero(scenario.prior > 1e-9 * scenario.prior.max())
     window = scenario.prior[support[0] : support[-1] + 1]
