@@ -14,6 +14,7 @@ FAINT = 1.5  # the d of a whole sum, under which a broken one looks just like it
 # Only stronger hypotheses can tell a peak from the flank of a stronger signal. So a sum that is this many
 # standard deviations over `loudest`, and more than noise ever is, turns the gain down until it is under that.
 OVERLOAD, NEVER_NOISE, BACK_OFF = 2.5, 7.0, 0.9
+SATURATED = 12.0  # an envelope past which a signal between two hypotheses fits neither
 SIZE, DECAY, LOG_DECAY, BROKEN = range(4)  # of each level, in the visit that is being weighed
 
 
@@ -58,8 +59,17 @@ class JointEvidence(NamedTuple):
             total += weights[frequency] * i0_times(self.usual * size, decay, log_decay)
         return total
 
+    def largest_envelope(self, slot: int) -> float:
+        largest = 0.0
+        for frequency in range(self.sums.real.shape[1]):
+            largest = max(largest, self.sums.power_at(slot, frequency))
+        return math.sqrt(largest / self.dwells[slot])
+
+    def is_saturated(self, slot: int) -> bool:
+        return self.largest_envelope(slot) > SATURATED
+
     def close_sum(self, slot: int) -> bool:
-        dwells, largest = self.dwells[slot], 0.0
+        dwells = self.dwells[slot]
         broken = self.p_broken[dwells]
         for level in range(len(self.levels)):
             size = self.levels[level] * math.sqrt(dwells)
@@ -67,9 +77,7 @@ class JointEvidence(NamedTuple):
             self.terms[level, SIZE], self.terms[level, BROKEN] = size, chance / max(size, FAINT)
             self.terms[level, LOG_DECAY] = math.log1p(-chance) - size * size / 2
             self.terms[level, DECAY] = math.exp(self.terms[level, LOG_DECAY])
-        for frequency in range(self.sums.real.shape[1]):
-            largest = max(largest, self.sums.power_at(slot, frequency))
-        seen, loudest = math.sqrt(largest / dwells), self.loudest * math.sqrt(dwells)
+        seen, loudest = self.largest_envelope(slot), self.loudest * math.sqrt(dwells)
         if seen <= max(loudest + OVERLOAD, NEVER_NOISE):
             return True
         self.attenuation[0] *= BACK_OFF * loudest / seen

@@ -5,7 +5,7 @@ coherent sum grow from dwell to dwell.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ class FrequencySums(NamedTuple):
     """A coherent sum at each frequency, for each of several rows."""
 
     cosines: Floats  # [grid, frequency]: of the angle through which a sum turns in one partial sum
-    sines: Floats
+    sines: Floats  # the last grid is the first again, for the time that a move takes
     real: Floats  # [row, frequency]
     imag: Floats
 
@@ -36,13 +36,18 @@ class FrequencySums(NamedTuple):
                 real[at] * sines[at] + imag[at] * cosines[at] + z.imag,
             )
 
+    def turn_through_move(self) -> None:
+        """A correlator that stays waits with those that move, and the signal's phase runs on."""
+        for row in range(len(self.real)):
+            self.add_partial_sum(row, len(self.cosines) - 1, self.real.shape[1], 0j)
+
     def power_at(self, row: int, frequency: int) -> float:
         return float(self.real[row, frequency] ** 2 + self.imag[row, frequency] ** 2)
 
 
-def new_frequency_sums(hertz: Floats, partial_s: float, rows: int) -> FrequencySums:
+def new_frequency_sums(hertz: Floats, partial_s: float, move_s: float, rows: int) -> FrequencySums:
     """`hertz` is [grid, frequency]."""
-    angles, shape = 2 * np.pi * hertz * partial_s, (rows, hertz.shape[1])
+    angles, shape = 2 * np.pi * np.vstack([hertz * partial_s, hertz[0] * move_s]), (rows, hertz.shape[1])
     return FrequencySums(np.cos(angles), np.sin(angles), np.zeros(shape), np.zeros(shape))
 
 
@@ -75,6 +80,9 @@ class Spectra(NamedTuple):
     def start_spectra(self) -> None:
         self.clock[0] += 2
         self.clock[1] += 1
+
+    def wait_for_move(self) -> None:
+        self.sums.turn_through_move()
 
     def transform_dwell(self, cells: Ints, n: int, stage: int, z: Complexes) -> None:
         """Leaves in z what a correlator on that frequency would have given, but for its phase."""
@@ -150,6 +158,7 @@ def new_spectra(
     parts: list[int],
     *,
     partial_s: float,
+    move_s: float,
     scale: float,
     span: int,
     neighbours: int,
@@ -160,7 +169,7 @@ def new_spectra(
     width = max(map(len, grids))
     hertz = np.array([np.resize(grid, width) for grid in grids])
     return Spectra(
-        sums=new_frequency_sums(hertz, partial_s, rows),
+        sums=new_frequency_sums(hertz, partial_s, move_s, rows),
         bin_hertz=hertz,
         sizes=np.column_stack([[len(grid) for grid in grids], looks, parts]),
         partial_s=partial_s,
@@ -180,9 +189,12 @@ def new_spectra(
 class NoSpectra(NamedTuple):
     """A dwell tests one frequency."""
 
-    unused: int = 0
+    sums: Any = 0
 
     def start_spectra(self) -> None:
+        pass
+
+    def wait_for_move(self) -> None:
         pass
 
     def transform_dwell(self, cells: Ints, n: int, stage: int, z: Complexes) -> None:
@@ -190,6 +202,15 @@ class NoSpectra(NamedTuple):
 
     def strongest_hertz(self, cell: int) -> float:
         return math.nan
+
+
+class DetectorsSums(NoSpectra):
+    """The detector makes the transform itself, in these `FrequencySums`."""
+
+    __slots__ = ()
+
+    def wait_for_move(self) -> None:
+        self.sums.turn_through_move()
 
 
 class MeanOverBins(NamedTuple):

@@ -26,6 +26,9 @@ class Likelihoods(Protocol):
     def mean_ratio(self, slot: int, weights: Floats) -> float:
         """So far, for a usual level, summed over the frequencies with these weights."""
 
+    def is_saturated(self, slot: int) -> bool:
+        """Whether the visit already tells more than the grid of hypotheses can take in."""
+
     def close_sum(self, slot: int) -> bool:
         """The visit has ended. False if it was stronger than any hypothesis, so that all evidence is void."""
 

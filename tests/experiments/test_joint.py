@@ -195,3 +195,22 @@ def test_it_says_what_it_asks_of_the_hardware():
 def test_what_it_cannot_do_is_refused(options, words):
     with pytest.raises(pnacq.InputError, match=words):
         pnacq.simulate(**LINK | options, trials=1)
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        {"cn0": 45, "cn0_range": "30:55", "true_cn0": 55},
+        {"cn0": 60, "min_dwell": 1e-3},
+        {"code": "barker:2", "cells": 4},
+    ],
+    ids=str,
+)
+def test_neither_a_very_telling_visit_nor_a_tiny_code_loses_the_signal(link):
+    options = LINK | {"doppler": 0, "deadline": 5, "success": 0.99} | link
+    assert_keeps_promise(pnacq.simulate(**options, trials=300), 0.01)
+
+
+def test_a_sum_outlasts_the_move_of_another_correlator():
+    link = LINK | {"cells": 100, "correlators": 4, "trials": 500}
+    assert_alike(pnacq.simulate(**link), pnacq.simulate(**link, switch_time=1e-4))

@@ -21,7 +21,9 @@ PARTS, BINS = 8, 16
 def spectra_of(looks=1, span=1, rows=1):
     """Its frequencies are those of an FFT of twice the length, in cycles a partial sum."""
     sizes = {"span": span, "neighbours": 0, "cells": 5, "rows": rows}
-    spectra = new_spectra([np.fft.fftfreq(BINS)], [looks], [PARTS], partial_s=1.0, scale=1.0, **sizes)
+    spectra = new_spectra(
+        [np.fft.fftfreq(BINS)], [looks], [PARTS], partial_s=1.0, move_s=0.0, scale=1.0, **sizes
+    )
     spectra.start_spectra()
     return spectra
 

@@ -89,6 +89,8 @@ def aim(rig: Rig) -> tuple[int, int, int]:
         return n, stage, OUT_OF_RANGE
     rig.chosen[0], rig.chosen[1] = n, stage
     move = rig.costs.switch if rig.costs.switch and _moves(rig, n) and rig.counts[DWELLS] else 0
+    if move:
+        rig.spectra.wait_for_move()
     rig.steering.steer_cells(rig.cells, n)
     return n, stage, move
 

@@ -72,6 +72,7 @@ def spectra_of(design: Design) -> Spectra | NoSpectra:
         [stage.looks for stage in stages],
         [stage.parts for stage in stages],
         partial_s=scenario.partial_s(design.sampled),
+        move_s=scenario.switch_time,
         scale=design.sidelobe_rise**-0.5,
         span=design.span or 1,
         neighbours=scenario.cells_per_chip if design.family.shares_evidence else 0,

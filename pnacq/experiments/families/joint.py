@@ -7,7 +7,7 @@ import numpy as np
 
 from pnacq.arrays import Floats
 from pnacq.dsp.joint_evidence import JointEvidence, new_joint_evidence
-from pnacq.dsp.spectra import NoSpectra, new_frequency_sums
+from pnacq.dsp.spectra import DetectorsSums, new_frequency_sums
 from pnacq.experiments.families.base import Demands, Searcher
 from pnacq.experiments.families.bayes import NEVER_ABSENT, BayesFamily
 from pnacq.experiments.families.evidence import VISIT
@@ -34,6 +34,8 @@ LOUDEST = 1.5  # amplitude over that designed for, past which the gain is turned
 TOP_STRENGTHS = 2  # that are only there as rivals
 UNMODELLED = 0.5  # the chance that is allowed for a visit that fits no hypothesis, as in a fade
 MAX_SPAN = 10_000
+MISFIT, MISFITTING_D = 1e-9, 4.0  # the same for a signal between hypotheses, where a dwell may have this d
+NARROW_CHIPS, NARROW_SHARE = 0.1, 0.005  # pull-ins: the second is in hertz, over C/N0
 USUAL_VISIT = 7.0  # energy, as measured
 # Real additions and multiplications: for a partial sum at one frequency, and for one likelihood ratio.
 OPERATIONS_A_SUM, OPERATIONS_AN_UPDATE = 8, 8
@@ -54,9 +56,9 @@ class JointFamily(BayesFamily):
         return super().refusal(scenario)
 
     def finds_the_peak(self, scenario: Scenario) -> bool:
-        """It has no hypothesis for an echo, or for a strength or a frequency that changes."""
-        impairments = scenario.impairments
-        return not (impairments.fade_s or impairments.doppler_rate or len(impairments.paths) > 1)
+        """A narrow pull-in would take a very fine grid, and the hand-over is then quicker to compute."""
+        wide = scenario.pull_in >= NARROW_CHIPS and scenario.pull_in_hz >= NARROW_SHARE * scenario.cn0_hz
+        return wide and not _unmodelled(scenario)
 
     def searcher(self, design: Design, belief: Belief, front: FrontEnd) -> Searcher:
         scenario, grid = design.scenario, design.once(hypotheses_of)
@@ -67,7 +69,7 @@ class JointFamily(BayesFamily):
         if scenario.hands_over and isinstance(front, Steerable):
             ring = grid.steps_a_chip, grid.first_chips, grid.margin, grid.places
             steering = FreeSteering(front.grid, *ring, grid.hertz, scenario.drift, posterior.seconds)
-        return Searcher(policy, evidence, NoSpectra(), steering, peak)
+        return Searcher(policy, evidence, DetectorsSums(evidence.sums), steering, peak)
 
     def demands(self, design: Design) -> Demands:
         """Visits are taken to have the usual energy, and a weight to take four bytes."""
@@ -78,9 +80,15 @@ class JointFamily(BayesFamily):
         )
         updates = frequencies * (2 * grid.steps_a_chip - 1) * len(grid.odds) * OPERATIONS_AN_UPDATE / visit_s
         sums = frequencies * (OPERATIONS_A_SUM * stage.parts + OPERATIONS_AN_UPDATE) / stage.seconds
-        drift = frequencies * len(grid.prior) * np.abs(grid.pace).max()
-        memory = 4 * (frequencies * len(grid.prior) * (len(grid.odds) + 1) + 4 * len(grid.prior))
+        drift = (frequencies * len(grid.prior) + 4 * grid.places) * np.abs(grid.pace).max()
+        memory = 4 * (frequencies * len(grid.prior) * (len(grid.odds) + 1) + 4 * grid.places)
         return Demands(grid.weights, memory, float(slots * (updates + sums) + drift))
+
+
+def _unmodelled(scenario: Scenario) -> bool:
+    """It has no hypothesis for an echo, or for a strength or a frequency that changes."""
+    impairments = scenario.impairments
+    return bool(impairments.fade_s or impairments.doppler_rate or len(impairments.paths) > 1)
 
 
 def _correlators(design: Design, grid: Hypotheses) -> int:
@@ -134,12 +142,11 @@ def _evidence(design: Design, grid: Hypotheses, slots: int) -> JointEvidence:
         1 - scenario.impairments.look_share(max(count, 1) * stage.seconds)
         for count in range(design.parameters["span"] + 1)
     ]
-    p_broken = np.minimum(
-        1.5 * np.array(lost) + UNMODELLED * (not design.family.finds_the_peak(scenario)), 0.9
-    )
+    misfit = MISFIT * (_dwell_d(design) * scenario.strengths.max() > MISFITTING_D)
+    p_broken = np.minimum(1.5 * np.array(lost) + UNMODELLED * _unmodelled(scenario) + misfit, 0.9)
     usual = math.sqrt(_weakest_energy(design)) * (USUAL_AMPLITUDE if grid.steps_a_chip > 1 else 1)
     return new_joint_evidence(
-        new_frequency_sums(grid.hertz[None], stage.seconds / stage.parts, slots),
+        new_frequency_sums(grid.hertz[None], stage.seconds / stage.parts, scenario.switch_time, slots),
         stage.parts,
         design.sidelobe_rise**-0.5,
         _levels(design, grid, np.arange(distances) / distances),
@@ -155,7 +162,9 @@ def _peak(design: Design, grid: Hypotheses, check: int) -> PosteriorPeak:
     band = min(scenario.pull_in_hz / (2 * scenario.doppler / bins), bins) if bins > 1 else 1.0
     if design.hand_over:
         tolerance, band = steps + 0.5, bins
-    by_timing = _windows(tolerance, 2 * steps + 1) if steps > 1 else np.ones((2, 1))
+    by_timing = (
+        _windows(tolerance, min(2 * steps, (grid.places - 1) // 2) + 1) if steps > 1 else np.ones((2, 1))
+    )
     levels = _levels(design, grid, np.arange(steps + 1) / steps)
     alike = np.exp(-TELLING * check * (levels[:, None] - levels) ** 2)
     return new_peak(by_timing, _windows(band, math.ceil(band) + 2), alike, bins, len(grid.odds))

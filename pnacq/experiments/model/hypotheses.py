@@ -44,11 +44,14 @@ class Hypotheses(NamedTuple):
 def hypotheses_of(design: Design) -> Hypotheses:
     """Ask with `design.once`."""
     scenario, per_chip = design.scenario, design.scenario.cells_per_chip
-    wanted = max(FEWEST_STEPS, STEPS_A_PULL_IN / scenario.pull_in)
+    pull_in, pull_in_hz = (
+        (math.inf, math.inf) if design.hand_over else (scenario.pull_in, scenario.pull_in_hz)
+    )
+    wanted = max(FEWEST_STEPS, STEPS_A_PULL_IN / pull_in)
     moves = scenario.drift or (scenario.doppler and scenario.rf)
     split = math.ceil(wanted / per_chip - 1e-9) if scenario.off_cell or moves else 1
     steps = split * per_chip
-    bins = max(design.stages[0].bins, math.ceil(BINS_A_PULL_IN * 2 * scenario.doppler / scenario.pull_in_hz))
+    bins = max(design.stages[0].bins, math.ceil(BINS_A_PULL_IN * 2 * scenario.doppler / pull_in_hz))
     # Between two frequencies the code must not drift by over a step while a peak is checked.
     slip = 2 * scenario.doppler * abs(scenario.chips_a_cycle) * scenario.seconds(math.sqrt(LONGEST_CHECK))
     bins = max(bins, math.ceil(slip * steps))

@@ -93,10 +93,10 @@ def _smaller(design: Design, goal: Goal, limit: int) -> tuple[Design, Goal]:
         return design, goal
     support = np.flatnonzero(scenario.prior > 1e-9 * scenario.prior.max())
     window = scenario.prior[support[0] : support[-1] + 1]
-    # With a bank, the number of cells for each correlator is what matters.
-    thinning = max(min(len(window) // limit, design.correlators if design.correlators > 1 else math.inf), 1)
-    if scenario.hands_over and scenario.flat:
-        thinning = len(window) // limit  # a bank then only divides the time
+    # With a bank, the number of cells for each correlator is what matters. On a flat real link it only
+    # divides the time.
+    banked = design.correlators > 1 and not (scenario.hands_over and scenario.flat)
+    thinning = max(min(len(window) // limit, design.correlators if banked else math.inf), 1)
     edges = np.arange(0, len(window), int(thinning))
     prior = np.add.reduceat(window, edges) / np.diff(edges, append=len(window))
     prior = np.full(len(prior), 1 / len(prior)) if scenario.flat else prior / prior.sum()

@@ -72,9 +72,10 @@ class Joint(NamedTuple):
                 ratio = self.evidence.mean_ratio(slot, self.heard[slot])
                 llr[slot] = math.log(max(ratio, 1e-300))
                 undecided = llr[slot] > -rules.leave and ratio * self.shares[slot] < rules.jump
-                if undecided and self.stayed[slot] < rules.span:
-                    continue
-            elif self.stayed[slot] < rules.check:
+                stays = undecided and self.stayed[slot] < rules.span
+            else:
+                stays = self.stayed[slot] < rules.check
+            if stays and not self.evidence.is_saturated(slot):
                 continue
             if not self.end_visit(slot):
                 return GO_ON
