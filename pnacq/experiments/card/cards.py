@@ -47,8 +47,14 @@ def open_card(plan: CardPlan) -> Card:
         return card
     if options.simulate:
         return ModelledCard(plan.link, options.seed, _model(options))
-    plays = not options.listen
-    return SoundCard(plan.link, options.seed, options.input, options.output, options.sample_rate, plays)
+    real = SoundCard(options.seed, options.input, options.output, options.sample_rate, not options.listen)
+    try:
+        plan.link.check(real.sample_rate_hz)
+    except InputError:
+        real.close(at_once=True)
+        raise
+    real.tune(plan.link)
+    return real
 
 
 def recording_notes(options: LoopbackOptions) -> str:

@@ -1,6 +1,6 @@
 """What real, modelled and recorded sound cards have in common."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,16 @@ HEARD, PLAYED, MARKS = range(3)
 # Bits of the third column, which is scaled to be inaudible.
 NEW_MIX, FLAGGED = 1, 2
 MARK_UNIT = 2.0**-15
+
+
+class End(NamedTuple):
+    """The input or the output of a card. The latency is the host API's own estimate."""
+
+    role: str
+    name: str
+    host_api: str
+    sample_rate_hz: int
+    latency_s: float
 
 
 class Card(Protocol):

@@ -4,7 +4,7 @@ A process of its own keeps the callback clear of the receiver's hold on the inte
 be killed, which is the only way out of PortAudio once an audio server has died.
 
 Its job is a line of JSON on stdin, and it answers with one on stdout. Frames follow. Each further
-line on stdin is a new mix, or null to fade out; the end of stdin stops the sound at once.
+line on stdin is a new mix and any new link, or null to fade out; the end of stdin stops the sound at once.
 """
 
 import atexit
@@ -31,15 +31,16 @@ FELL_BEHIND = 3  # An exit status.
 
 
 class Duplex:
-    """One stream. With no transmitter it only listens."""
+    """One stream, silent until it has a transmitter."""
 
-    def __init__(self, rate: int, transmitter: AudioTransmitter | None):
-        self.rate, self.transmitter = rate, transmitter
+    def __init__(self, rate: int, seed: int):
+        self.rate, self.seed = rate, seed
+        self.transmitter: AudioTransmitter | None = None
         self.ring = np.zeros((int(LEAD_S * rate / BLOCK) + 2, BLOCK), np.float32)
         self.rendered = self.played = self.passed = 0  # In blocks.
         self.captured: SimpleQueue[tuple[Any, Any, bool] | None] = SimpleQueue()  # None stops at once.
         self.outbox: SimpleQueue[bytes] = SimpleQueue()
-        self.orders: deque[list[float] | None] = deque()
+        self.orders: deque[dict[str, Any] | None] = deque()
         self.changes: deque[int] = deque()
 
     def callback(self, heard: Any, out: Any, frames: int, time: Any, status: Any) -> None:
@@ -57,12 +58,18 @@ class Duplex:
 
     def render_ahead(self) -> None:
         """Fill the ring up to the block being played, taking up a new mix between blocks."""
-        while self.transmitter and self.rendered < self.played + len(self.ring) - 1:
+        while self.rendered < self.played + len(self.ring) - 1:
             if self.orders and (order := self.orders[0]) is not None:
-                self.transmitter.mix = Mix(*order)
+                if order["link"]:
+                    self.transmitter = AudioTransmitter(Link(*order["link"]), self.rate, self.seed)
+                assert self.transmitter
+                self.transmitter.mix = Mix(*order["mix"])
                 self.changes.append(self.rendered)
                 self.orders.popleft()
-            self.ring[self.rendered % len(self.ring)] = self.transmitter.render(self.rendered * BLOCK, BLOCK)
+            if self.transmitter:
+                self.ring[self.rendered % len(self.ring)] = self.transmitter.render(
+                    self.rendered * BLOCK, BLOCK
+                )
             self.rendered += 1
 
     def pump(self) -> None:
@@ -94,15 +101,13 @@ class Duplex:
 
 
 def serve(job: dict[str, Any], pipe: BinaryIO) -> None:
-    """List the devices if the job has no link. Otherwise run its stream until told to stop."""
+    """List the devices if the job is empty. Otherwise run its stream until told to stop."""
     sd = load()
-    if job["link"] is None:
+    if not job:
         _answer(pipe, devices=list_devices(sd))
         return
-    link = Link(*job["link"])
     ends, name, rate = choose(sd, job["input"], job["output"], job["sample_rate"], job["plays"])
-    link.check(rate)
-    duplex = Duplex(rate, AudioTransmitter(link, rate, job["seed"]) if job["plays"] else None)
+    duplex = Duplex(rate, job["seed"])
     duplex.render_ahead()
     shape = {"samplerate": rate, "blocksize": BLOCK, "channels": 1, "dtype": "float32", "latency": "high"}
     try:
@@ -116,7 +121,13 @@ def serve(job: dict[str, Any], pipe: BinaryIO) -> None:
             f"cannot open {name} ({error.args[0]}): close other programs that use it, or choose an --input "
             "and an --output of one host API from `pnacq devices`"
         ) from None
-    _answer(pipe, name=name, sample_rate_hz=rate)
+    described = [
+        (role, device["name"], sd.query_hostapis(device["hostapi"])["name"], rate, latency_s)
+        for role, device, latency_s in zip(
+            ("input", "output"), map(sd.query_devices, ends), np.ravel(stream.latency), strict=False
+        )
+    ]
+    _answer(pipe, name=name, sample_rate_hz=rate, ends=described)
     threading.Thread(target=_take_orders, args=(duplex,), daemon=True).start()
     threading.Thread(target=_send, args=(duplex.outbox, pipe), daemon=True).start()
     try:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pnacq.errors import InputError, RunError
-from pnacq.hw.audio.card import Frames
+from pnacq.hw.audio.card import End, Frames
 from pnacq.hw.audio.driver import BLOCK, FELL_BEHIND, MAX_BACKLOG_S
 from pnacq.hw.audio.link import Link
 from pnacq.hw.audio.transmitter import Mix
@@ -90,28 +90,28 @@ class _Driver:
 
 
 def list_devices() -> list[dict[str, Any]]:
-    driver = _Driver(link=None)
+    driver = _Driver()
     driver.end()
     return list(driver.answer["devices"])
 
 
 class SoundCard:
-    """One full-duplex stream, silent until `play`. Devices go by number or by part of their name."""
+    """Silent until `tune` and `play`. Devices go by number or by part of their name."""
 
     def __init__(
         self,
-        link: Link,
         seed: int,
         input: str | None = None,
         output: str | None = None,
         sample_rate: int | None = None,
         plays: bool = True,
     ):
-        self._driver = _Driver(
-            link=link, seed=seed, input=input, output=output, sample_rate=sample_rate, plays=plays
-        )
+        self._driver = _Driver(seed=seed, input=input, output=output, sample_rate=sample_rate, plays=plays)
         self.name: str = self._driver.answer["name"]
         self.sample_rate_hz: int = self._driver.answer["sample_rate_hz"]
+        self.ends = tuple(End(*end) for end in self._driver.answer["ends"])
+        self.reopenings = 0
+        self._next_link: Link | None = None
 
     def read(self) -> Frames:
         with suppress(Empty):
@@ -123,8 +123,13 @@ class SoundCard:
             f"{self.name} stopped delivering sound: check that it is plugged in and that its server runs"
         )
 
+    def tune(self, link: Link) -> None:
+        """Play this link from the next `play` on."""
+        self._next_link = link
+
     def play(self, mix: Mix) -> None:
-        self._driver.send(mix)
+        self._driver.send({"mix": mix, "link": self._next_link})
+        self._next_link = None
 
     def close(self, *, at_once: bool) -> None:
         try:

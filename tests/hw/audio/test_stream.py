@@ -29,7 +29,8 @@ def server():
 
 @pytest.fixture
 def card(server):
-    card = SoundCard(CABLE, 1)
+    card = SoundCard(1)
+    card.tune(CABLE)
     yield card
     card.close(at_once=True)
 
@@ -47,7 +48,8 @@ def test_devices_lists_the_card(server, cli):
 def test_the_delay_is_right_to_a_sample_at_the_cards_own_rate(monkeypatch):
     monkeypatch.setattr("pnacq.hw.audio.receiver.MAX_CALIBRATIONS", 100)  # a busy machine flags late blocks
     with virtual_card(44100):
-        card = SoundCard(CABLE, 1, input="LOOP", output="0")
+        card = SoundCard(1, input="LOOP", output="0")
+        card.tune(CABLE)
         try:
             tape = Tape(card, CABLE)
             found = Receiver(tape, 0.1).calibration
@@ -76,7 +78,7 @@ def test_no_card(server, monkeypatch, cli):
     monkeypatch.setenv("JACK_DEFAULT_SERVER", f"pnacq-never-started-{os.getpid()}")
     assert "No sound card was found" in cli("devices").out
     with pytest.raises(RunError, match=r"no default sound input.*--simulate"):
-        SoundCard(CABLE, 1)
+        SoundCard(1)
 
 
 def test_missing_portaudio(tmp_path, monkeypatch, cli):
@@ -128,5 +130,5 @@ def test_a_frozen_server_hangs_neither_a_stream_nor_an_opening(server, card, mon
     card.close(at_once=True)
     assert card._driver.process.poll() is not None
     with pytest.raises(RunError, match="gave no answer"):
-        SoundCard(CABLE, 1)
+        SoundCard(1)
     os.kill(server, signal.SIGKILL)
