@@ -33,8 +33,8 @@ class ChipShape(Protocol):
     def waveform(self, signs: Signs, times: Floats) -> NDArray[Any]:
         """The signal, of unit power, at these rising times."""
 
-    def spectrum(self, frequency: Floats) -> Floats:
-        """Of one chip about its middle, to within a constant factor."""
+    def spectrum(self, frequency: Floats) -> NDArray[Any]:
+        """Of one chip about its middle, to within a constant factor. It is real only if the chip is even."""
 
 
 class Rectangular(NamedTuple):
@@ -70,6 +70,29 @@ class Rectangular(NamedTuple):
         return (height + abs(height)) / 2
 
 
+class Boc(NamedTuple):
+    """Sine BOC(1,1), as Galileo's E1 has it: each chip changes sign at its middle."""
+
+    @property
+    def roll_off(self) -> None:
+        return None
+
+    @property
+    def half_band(self) -> float:
+        return 1.0
+
+    @property
+    def has_edges(self) -> bool:
+        return True
+
+    def waveform(self, signs: Signs, times: Floats) -> NDArray[Any]:
+        halves = np.floor(2 * times).astype(np.int64)
+        return np.asarray(signs(halves // 2) * (1 - 2 * (halves % 2)))
+
+    def spectrum(self, frequency: Floats) -> NDArray[Any]:
+        return np.asarray(1j * np.sinc(frequency / 2) * np.sin(np.pi * frequency / 2))
+
+
 class RootRaisedCosine(NamedTuple):
     """Band-limited chips, as sound needs them."""
 
@@ -93,4 +116,4 @@ class RootRaisedCosine(NamedTuple):
 
 RECTANGULAR = Rectangular()
 # By the name that `--pulse` takes, each with its usual settings.
-SHAPES: dict[str, ChipShape] = {"rect": RECTANGULAR, "rrc": RootRaisedCosine()}
+SHAPES: dict[str, ChipShape] = {"rect": RECTANGULAR, "boc": Boc(), "rrc": RootRaisedCosine()}

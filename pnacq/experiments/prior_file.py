@@ -13,18 +13,17 @@ import numpy as np
 
 from pnacq.arrays import Floats, Ints
 from pnacq.errors import InputError
-from pnacq.experiments.prior_numbers import NUMBER, Column, RowError, numbers
+from pnacq.experiments.prior_numbers import NUMBER, numbers
+from pnacq.experiments.text_file import COMMENT, HEAD_ROWS, Column, filled_rows, opened
 from pnacq.search.priors import normalised
 
-MAX_BYTES, MAX_ROWS, MAX_COLUMNS = 2**27, 2**22, 32
-_HEAD_ROWS = 50  # titles and the header lie within these
+MAX_COLUMNS = 32
 _WEIGHT = re.compile(
     r"^(\W*(weight|prior|prob(ability)?|count|percent(age)?|chance|p0?|w)s?_?)+\W*(\(.*\))?$|^%$",
     re.IGNORECASE,
 )
 _CELL = re.compile(r"^(cell|bin|index)([ _-]?(number|no\.?|nr|id|index|#))?$", re.IGNORECASE)
-_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|#+$)")  # but not a spreadsheet's #N/A or #DIV/0!
-_END_COMMENT = re.compile(rf"(?<=[\d%]) +{_COMMENT.pattern}.*")
+_END_COMMENT = re.compile(rf"(?<=[\d%]) +{COMMENT.pattern}.*")
 _SPOILT = re.compile(
     r"[^a-z]*([olx][.,]?)?\d[^a-z]*[a-z]?[^a-z]*|[-+]?inf|n/?a|nan|null|none|#\S+|[-?–]+", re.I
 )
@@ -33,34 +32,12 @@ _TOTAL = re.compile(r"\W*(total|sum)\b", re.IGNORECASE)
 
 def read_prior(path: str | Path, *, normalise: bool = True) -> Floats:
     """The file's weights as probabilities, in order of cell number if it has such a column."""
-    try:
-        weights = _weights(_lines(Path(path)), may_have_total=normalise)
+    with opened(Path(path), "prior") as text:
+        lines = text.split("\n")
+        if "#" in text:
+            lines = ["" if COMMENT.match(line.strip()) else _END_COMMENT.sub("", line) for line in lines]
+        weights = _weights(filled_rows(lines), may_have_total=normalise)
         return normalised(weights) if normalise else weights
-    except RowError as error:
-        raise InputError(f"{path}, {error}") from None
-    except (InputError, csv.Error) as error:
-        raise InputError(f"{path}: {error}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text: save it as CSV UTF-8") from None
-    except OSError as error:
-        raise InputError(f"cannot read the prior {path}: {error.strerror}") from None
-
-
-def _lines(path: Path) -> Column:
-    """The rows that hold something, with their row numbers."""
-    if path.stat().st_size > MAX_BYTES or not path.is_file():
-        raise InputError(f"a prior is a text file of at most {MAX_BYTES >> 20} MB")
-    text = path.read_text(encoding="utf-8-sig")
-    if "\0" in text:
-        raise InputError("this is not UTF-8 text: save it as CSV UTF-8")
-    if text.count("\n") > MAX_ROWS + _HEAD_ROWS:
-        raise InputError(f"a prior file has at most {MAX_ROWS} rows")
-    lines = (_END_COMMENT.sub("", text) if "#" in text else text).split("\n")
-    # A lone "" is how programs write a missing value in a file of one column.
-    rows = [row for row, line in enumerate(lines, 1) if line.strip(' \t,;|"\xa0') or line == '""']
-    if "#" in text:
-        rows = [row for row in rows if not _COMMENT.match(lines[row - 1].strip())]
-    return Column([lines[row - 1] for row in rows], rows)
 
 
 def _weights(lines: Column, *, may_have_total: bool) -> Floats:
@@ -100,7 +77,7 @@ def _may_end_in_total(values: Floats) -> bool:
 def _first_data_row(lines: Column) -> int:
     """Pass over the titles and the header, but never over a weight with a slip in it."""
     start = None
-    for index, line in enumerate(lines.texts[:_HEAD_ROWS]):
+    for index, line in enumerate(lines.texts[:HEAD_ROWS]):
         pieces = [piece for piece in re.split(r'\s*[,;\t|"]\s*', line.strip()) if piece]
         numeric = [all(map(NUMBER.fullmatch, piece.split())) for piece in pieces]
         if not any(numeric) and any(map(_WEIGHT.search, pieces)):

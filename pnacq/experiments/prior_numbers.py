@@ -2,30 +2,15 @@
 
 import re
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
 
 from pnacq.arrays import Floats
-from pnacq.errors import InputError
+from pnacq.experiments.text_file import Column, RowError
 
 _SPACES = " \xa0\u202f'\u2019"  # thousands marks that cannot be a decimal mark
 NUMBER = re.compile(rf"[-+\u2212]?[.,]?\d[\d.,{_SPACES}]*(e[-+]?\d+)?\s?%?", re.IGNORECASE)
 _THOUSANDS_OR_DECIMAL = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-
-
-class RowError(InputError):
-    """Its message starts with the row."""
-
-
-class Column(NamedTuple):
-    """Texts of a file, each with the row that an error in it should name."""
-
-    texts: list[str]
-    rows: list[int]  # as an editor numbers them
-
-    def error(self, index: int, cause: str) -> RowError:
-        return RowError(f"row {self.rows[index]}: {self.texts[index].strip()[:40]!r} {cause}")
 
 
 def numbers(column: Column, *, decimal_commas_likely: bool) -> Floats:

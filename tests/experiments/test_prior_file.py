@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pnacq import InputError
-from pnacq.experiments import prior_file
+from pnacq.experiments import text_file
 from pnacq.experiments.prior_file import read_prior
 
 
@@ -133,6 +133,6 @@ def test_missing_and_oversized_files(read, tmp_path, monkeypatch):
         read_prior(tmp_path / "absent.csv")
     with pytest.raises(InputError, match="text file"):
         read_prior(tmp_path)
-    monkeypatch.setattr(prior_file, "MAX_BYTES", 5)
+    monkeypatch.setattr(text_file, "MAX_BYTES", 5)
     with pytest.raises(InputError, match="at most"):
         read("1\n2\n3\n")

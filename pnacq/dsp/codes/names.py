@@ -9,6 +9,7 @@ from pnacq.dsp.codes.register import Chips, m_sequence, polynomial_text
 from pnacq.errors import InputError
 
 MAX_NAMES = 4096
+_SPAN = re.compile(r"\s*(\d{1,9})\s*(?:[-–]\s*(\d{1,9})\s*)?")
 
 # Each kind's function, and the fields that follow its name.
 KINDS = {
@@ -22,9 +23,21 @@ KINDS = {
 CARRIERS_HZ = {"gps": 1575.42e6, "glonass": 1602e6}  # L1; for GLONASS, its channel 0
 
 
+def is_built_in(name: str) -> bool:
+    """Whether it starts as a built-in code's name does."""
+    return _kind(name) in KINDS
+
+
+def known_names(mistyped: str) -> str:
+    """The end of a message about an unknown name."""
+    close = difflib.get_close_matches(_kind(mistyped), KINDS, n=1)
+    forms = ", ".join(form for _, form in KINDS.values())
+    return f"did you mean {KINDS[close[0]][1]}?" if close else f"use {forms}"
+
+
 def radio_frequency(name: str | None) -> float | None:
     """The carrier that a code of this name is sent on, if it has one."""
-    return CARRIERS_HZ.get(_parse(name)[0]) if name else None
+    return CARRIERS_HZ.get(_kind(name)) if name else None
 
 
 def code_from_name(name: str) -> Chips:
@@ -60,20 +73,34 @@ def expand_names(names: str) -> list[str]:
     for item in filter(str.strip, names.split(",")):
         head, colon, last = item.rpartition(":")
         stem = head + colon or stem
-        span = re.fullmatch(r"\s*(\d{1,9})\s*(?:[-–]\s*(\d{1,9})\s*)?", last)
-        if span is None or not stem:
+        if not (stem and _SPAN.fullmatch(last)):
             found[canonical_name(item)] = None
             continue
-        low, high = int(span[1]), int(span[2] or span[1])
-        if low > high:
-            raise InputError(f"the range {low}-{high} runs backwards: write {high}-{low}")
-        if len(found) + high - low >= MAX_NAMES:
+        ends = numbers_of(last) if re.search("[-–]", last) else [last]
+        if len(found) + len(ends) > MAX_NAMES:
             raise InputError(f"a list holds at most {MAX_NAMES} codes")
-        ends = [span[1]] if span[2] is None else range(low, high + 1)
         found |= dict.fromkeys(canonical_name(f"{stem}{end}") for end in ends)
     if not found:
         raise InputError("no code is named: try gps:1-32 or mseq:10")
     return list(found)
+
+
+def numbers_of(spans: str) -> list[int]:
+    """
+    >>> numbers_of("1-3, 7")
+    [1, 2, 3, 7]
+    """
+    numbers: list[int] = []
+    for item in filter(str.strip, spans.split(",")):
+        if not (span := _SPAN.fullmatch(item)):
+            raise InputError(f"{item[:60]!r} is neither a number nor a range such as 1-36")
+        low, high = int(span[1]), int(span[2] or span[1])
+        if low > high:
+            raise InputError(f"the range {low}-{high} runs backwards: write {high}-{low}")
+        if len(numbers) + high - low >= MAX_NAMES:
+            raise InputError(f"a list holds at most {MAX_NAMES} codes")
+        numbers += range(low, high + 1)
+    return numbers
 
 
 def family_names(name: str, limit: int = MAX_NAMES) -> list[str]:
@@ -93,13 +120,14 @@ def family_names(name: str, limit: int = MAX_NAMES) -> list[str]:
     return list(islice((f"{stem}:{member}" for member in members if member != numbers[-1]), limit))
 
 
+def _kind(name: str) -> str:
+    return re.split("[:,]", name)[0].strip().lower()
+
+
 def _parse(name: str) -> tuple[str, list[int]]:
     kind, *fields = (field.strip() for field in name.lower().split(":"))
     if kind not in KINDS:
-        forms = [form for _, form in KINDS.values()]
-        close = difflib.get_close_matches(kind, KINDS, n=1)
-        hint = f"did you mean {KINDS[close[0]][1]}?" if close else f"use {', '.join(forms)}"
-        raise InputError(f"unknown code {name[:60]!r}; {hint}")
+        raise InputError(f"unknown code {name[:60]!r}; {known_names(name)}")
     polynomial = [_polynomial(fields.pop())] if kind == "mseq" and len(fields) == 2 else []
     form = KINDS[kind][1]
     if len(fields) != form.count(":") or not all(re.fullmatch(r"\d{1,9}", field) for field in fields):

@@ -230,7 +230,7 @@ def _acquire_command(
     given = options.model_dump(
         include={"preset", "carrier", "chip_rate", "pulse", "roll_off"}, exclude_none=True
     )
-    flags = {"code": ",".join(options.code or modulation.codes)} | given
+    flags = {"code": ",".join(map(str, options.code or modulation.codes))} | given
     if widest := max(abs(truth.doppler_hz) for truth in truths):
         flags["doppler"] = widest
     if path.suffix.lower() not in SOUND_SUFFIXES + SIGMF_SUFFIXES:

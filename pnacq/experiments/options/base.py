@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Protocol, Self, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from pnacq.errors import InputError, suggestion
+from pnacq.experiments.options.code import code_beside
 from pnacq.experiments.options.config import Config, read_config, saved_by_first_release
 
 SET = "set."  # begins the name of a setting that is a policy's parameter
@@ -86,6 +87,8 @@ class Options(BaseModel):
         stored = {key: value for key, value in read_config(Path(config)).items() if key not in dropped}
         for name in stored.keys() & cls.paths:
             stored[name] = cls.beside(Path(config).parent, name, stored[name])
+        if "code" in stored:
+            stored["code"] = code_beside(Path(config).parent, stored["code"])
         return stored | given
 
     @classmethod

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import BeforeValidator
 
 from pnacq.dsp.chips import SHAPES
-from pnacq.experiments.options.base import OneOrMore, Options, option
+from pnacq.experiments.options.base import Options, option
+from pnacq.experiments.options.code import Codes
 
 if TYPE_CHECKING:
     Pulse = str
@@ -38,17 +39,20 @@ class CarrierOptions(Options):
 
 
 class ModulationOptions(CarrierOptions):
-    code: Annotated[list[str] | None, OneOrMore] = option(
+    code: Codes = option(
         None,
         GROUP,
-        "A code, or a list or range such as gps:1-32. Default: gps:1 to generate, gps:1-32 to acquire, "
-        "and mseq:10 in audio.",
+        "A code, a list or range such as gps:1-32, or a file of chips: FILE, FILE:3 or FILE:1-36. "
+        "Default: gps:1 to generate, gps:1-32 to acquire, and mseq:10 in audio.",
     )
     preset: Annotated[Literal["cable", "room"] | None, BeforeValidator(_lower)] = option(
         None, GROUP, "The sound card's code, carrier, chip rate and pulse: cable or room."
     )
     pulse: Annotated[Pulse | None, BeforeValidator(_lower)] = option(
-        None, GROUP, "A chip's shape: rect, or rrc (root raised cosine). Default: rect, or rrc in audio."
+        None,
+        GROUP,
+        "A chip's shape: rect, boc for sine BOC(1,1), or rrc (root raised cosine). "
+        "Default: rect, or rrc in audio.",
     )
     roll_off: float | None = option(None, GROUP, "The roll-off of rrc chips. Default: 0.25.", ge=0.05, le=1)
 

@@ -1,11 +1,14 @@
 """A signal's codes, rates and pulse: those given, then a preset's, then what is usual for audio or radio."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pnacq.dsp.chips import SHAPES, ChipShape, RootRaisedCosine
-from pnacq.dsp.codes import Chips, code_from_name, expand_names
+from pnacq.dsp.codes import Chips
+from pnacq.dsp.codes.names import MAX_NAMES
 from pnacq.errors import InputError
+from pnacq.experiments.options.code import Given, codes_of
 from pnacq.experiments.options.modulation import CarrierOptions, ModulationOptions
 from pnacq.hw.audio.link import PRESETS
 
@@ -60,16 +63,15 @@ def modulation_of(options: ModulationOptions, audio: bool, radio_codes: str) -> 
         options = options.model_copy(
             update={key: preset[key] for key in preset if getattr(options, key) is None}
         )
-    names = expand_names(",".join(options.code or [AUDIO_CODE if audio else radio_codes]))
-    carrier, chip_rate = carrier_and_chip_rate(options, audio, names[0])
+    codes = _codes(options.code or [AUDIO_CODE if audio else radio_codes])
+    first = next(iter(codes))
+    carrier, chip_rate = carrier_and_chip_rate(options, audio, first)
     shape = SHAPES[options.pulse or ("rrc" if audio or options.roll_off else "rect")]
     if shape.roll_off and options.roll_off:
         shape = RootRaisedCosine(options.roll_off)
     # Motion and clock error scale a sound's time, so its own carrier says how fast its code runs.
-    on_air = (
-        (carrier if abs(carrier) >= chip_rate / 2 else 0) if audio else RADIO_HZ.get(names[0].split(":")[0])
-    )
-    return Modulation(_codes(names), carrier, chip_rate, shape, 1 / on_air if on_air else 0.0)
+    on_air = (carrier if abs(carrier) >= chip_rate / 2 else 0) if audio else RADIO_HZ.get(first.split(":")[0])
+    return Modulation(codes, carrier, chip_rate, shape, 1 / on_air if on_air else 0.0)
 
 
 def check_chip_rate(modulation: Modulation, rate_hz: float) -> None:
@@ -80,13 +82,12 @@ def check_chip_rate(modulation: Modulation, rate_hz: float) -> None:
         )
 
 
-def _codes(names: list[str]) -> dict[str, Chips]:
-    first = code_from_name(names[0])
-    if first.size * len(names) > MAX_CHIPS:
-        raise InputError(f"codes of {first.size} chips are taken at most {MAX_CHIPS // first.size} at a time")
-    codes = {names[0]: first}
-    for name in names[1:]:
-        codes[name] = code_from_name(name)
-        if codes[name].size != first.size:
-            raise InputError(f"{names[0]} and {name} differ in length: take one kind of code at a time")
+def _codes(given: Sequence[Given]) -> dict[str, Chips]:
+    codes: dict[str, Chips] = {}
+    for name, chips in codes_of(given):
+        codes[name] = chips
+        if chips.size != codes[first := next(iter(codes))].size:
+            raise InputError(f"{first} and {name} differ in length: take one kind of code at a time")
+        if len(codes) > (most := min(MAX_CHIPS // chips.size, MAX_NAMES)):
+            raise InputError(f"codes of {chips.size} chips are taken at most {most} at a time")
     return codes

@@ -16,10 +16,10 @@ from pnacq.experiments.options.base import SET
 from pnacq.experiments.options.grid import WEIGHTS
 from pnacq.experiments.options.scenario import is_file
 from pnacq.experiments.options.sweep import SweepOptions
-from pnacq.experiments.prior_file import MAX_BYTES
 from pnacq.experiments.results.base import plain
 from pnacq.experiments.store.folder import LONG_LIST
 from pnacq.experiments.studies.settings import Settings
+from pnacq.experiments.text_file import MAX_BYTES
 
 # These change how many trials are made, and where, but no trial.
 FREE = ("trials", "precision", "workers", "scheduler", "title", "out", "resume")
