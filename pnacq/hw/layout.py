@@ -1,31 +1,44 @@
-"""Where the samples lie in a raw file or a SigMF recording."""
+"""Where the samples lie among the bytes of a raw file, a SigMF dataset or a pipe."""
 
-import json
-import tarfile
 from bisect import bisect_right
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from pnacq.errors import InputError
-from pnacq.hw.datatypes import Datatype, datatype
+from pnacq.hw.datatypes import Datatype
 
-META, DATA, ARCHIVE = ".sigmf-meta", ".sigmf-data", ".sigmf"
-MAX_META_BYTES = 2**28
+
+class Stored(NamedTuple):
+    """Bytes that are read only when they are wanted."""
+
+    size: int
+    # (first, count) -> bytes
+    read: Callable[[int, int], bytes]
+
+
+def stored_in(path: Path, offset: int = 0, size: int | None = None) -> Stored:
+    """A part of a file, by default all of it from `offset` on."""
+
+    def read(first: int, count: int) -> bytes:
+        with path.open("rb") as file:
+            file.seek(offset + first)
+            return file.read(count)
+
+    return Stored(path.stat().st_size - offset if size is None else size, read)
 
 
 @dataclass(frozen=True)
 class Layout:
     """A frame is a sample of each channel. Run i starts at frame starts[i], after skipped[i] other bytes."""
 
-    path: Path
+    data: Stored
     datatype: Datatype
     frames: int
-    rate_hz: float | None = None
+    rate_hz: float
     channels: int = 1
     starts: tuple[int, ...] = (0,)
     skipped: tuple[int, ...] = (0,)
@@ -34,119 +47,19 @@ class Layout:
 
     def read(self, start: int, count: int) -> NDArray[Any]:
         """Shape (count, channels)."""
-        size, end, pieces = self.datatype.size * self.channels, start + count, []
-        with self.path.open("rb") as file:
-            while start < end:
-                run = bisect_right(self.starts, start)
-                stop = min(end, self.starts[run]) if run < len(self.starts) else end
-                file.seek(self.skipped[run - 1] + start * size)
-                pieces.append(file.read((stop - start) * size))
-                start = stop
-        return self.datatype.decode(b"".join(pieces)).reshape(-1, self.channels)
+        bits, end, pieces = self.datatype.bits * self.channels, start + count, []
+        while start < end:
+            run = bisect_right(self.starts, start)
+            stop = min(end, self.starts[run]) if run < len(self.starts) else end
+            # Packed frames may begin and end inside a byte.
+            first, spare_bits = divmod(start * bits, 8)
+            data = self.data.read(self.skipped[run - 1] + first, (stop * bits + 7) // 8 - first)
+            samples = self.datatype.decode(data)[spare_bits // self.datatype.bits :]
+            pieces.append(samples[: (stop - start) * self.channels])
+            start = stop
+        return (pieces[0] if len(pieces) == 1 else np.concatenate(pieces)).reshape(-1, self.channels)
 
 
-def raw_layout(path: Path, kind: Datatype) -> Layout:
-    """Of a file that holds one channel's samples and nothing else."""
-    return Layout(path, kind, path.stat().st_size // kind.size)
-
-
-class _Core(BaseModel):
-    model_config = ConfigDict(alias_generator="core:{}".format, allow_inf_nan=False, defer_build=True)
-
-
-class _Global(_Core):
-    datatype: str
-    sample_rate: float | None = Field(None, gt=0)
-    num_channels: int = Field(1, ge=1, le=1024)
-    dataset: str | None = None
-    offset: int = Field(0, ge=0)
-    trailing_bytes: int = Field(0, ge=0)
-
-
-class _Capture(_Core):
-    sample_start: int = Field(0, ge=0)
-    header_bytes: int = Field(0, ge=0)
-    global_index: int | None = None
-    frequency: float | None = None
-
-    def continues(self, last: "_Capture") -> bool:
-        """Whether it follows `last` at the same frequency, with no samples lost."""
-        retuned = None not in (self.frequency, last.frequency) and self.frequency != last.frequency
-        lost_before = 0 if last.global_index is None else last.global_index - last.sample_start
-        return not retuned and self.global_index in (None, self.sample_start + lost_before)
-
-
-class _Metadata(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
-    about: _Global = Field(alias="global")
-    captures: list[_Capture] = []
-
-
-def sigmf_layout(path: Path) -> Layout:
-    """`path` is either file of the pair, or an archive."""
-    if path.suffix.lower() == ARCHIVE:
-        return _archive_layout(path)
-    meta_path = path if path.suffix.lower() == META else path.with_suffix(META)
-    with meta_path.open("rb") as file:
-        meta = _parse(meta_path, file.read(MAX_META_BYTES))
-    data = path.with_name(Path(meta.about.dataset or path.with_suffix(DATA)).name)
-    return _layout(meta, data, 0, data.stat().st_size)
-
-
-def _archive_layout(path: Path) -> Layout:
-    try:
-        with tarfile.open(path, "r:") as archive:
-            members = [member for member in archive if member.isfile()]
-            metas, datas = (
-                [member for member in members if member.name.endswith(end)] for end in (META, DATA)
-            )
-            file = archive.extractfile(metas[0]) if len(metas) == len(datas) == 1 else None
-            if file is None:
-                raise InputError(
-                    f"{path} does not hold exactly one recording: unpack it with tar, and name one"
-                )
-            return _layout(_parse(path, file.read(MAX_META_BYTES)), path, datas[0].offset_data, datas[0].size)
-    except tarfile.TarError as error:
-        raise InputError(
-            f"{path} is not a SigMF archive, which is an uncompressed tar file: {error}"
-        ) from None
-
-
-def _parse(path: Path, text: bytes) -> _Metadata:
-    try:
-        return _Metadata.model_validate(json.loads(text))
-    except ValidationError as error:
-        first = error.errors()[0]
-        where = " ".join(map(str, first["loc"])) or "top level"
-        raise InputError(f"{path} is not valid SigMF: {where}: {first['msg'].lower()}") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON: {error}") from None
-
-
-def _layout(meta: _Metadata, path: Path, first_byte: int, byte_count: int) -> Layout:
-    """Of the samples that lie in these bytes of `path`."""
-    about, captures = meta.about, meta.captures or [_Capture.model_validate({})]
-    kind = datatype(about.datatype)
-    # One file of a split recording may count its captures from the start of the whole.
-    origin = about.offset if captures[0].sample_start >= about.offset else 0
-    starts = (0, *(capture.sample_start - origin for capture in captures))
-    if list(starts) != sorted(starts):
-        raise InputError(f"the captures of {path} are not in the order of their core:sample_start")
-    skipped = tuple(accumulate((capture.header_bytes for capture in captures), initial=first_byte))
-    size, end = kind.size * about.num_channels, first_byte + byte_count - about.trailing_bytes
-    # A file may have been cut short, and then lacks its last captures.
-    frames = max(
-        min(stop, (end - skip) // size) for stop, skip in zip((*starts[1:], end), skipped, strict=True)
-    )
-    breaks = tuple(now.sample_start - origin for last, now in pairwise(captures) if not now.continues(last))
-    return Layout(
-        path=path,
-        datatype=kind,
-        frames=max(frames, 0),
-        rate_hz=about.sample_rate,
-        channels=about.num_channels,
-        starts=starts,
-        skipped=skipped,
-        breaks=breaks,
-    )
+def raw_layout(data: Stored, kind: Datatype, rate_hz: float) -> Layout:
+    """Of bytes that hold one channel's samples and nothing else."""
+    return Layout(data, kind, 8 * data.size // kind.bits, rate_hz)

@@ -1,10 +1,9 @@
-"""Recordings in files: WAV, FLAC, SigMF and raw samples. Only the part that is asked for is read."""
+"""Recordings in files: sound, SigMF and raw samples. Only the part that is asked for is read."""
 
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pnacq.errors import InputError
-from pnacq.hw.datatypes import datatype
-from pnacq.hw.layout import ARCHIVE, DATA, META, Layout, raw_layout, sigmf_layout
+from pnacq.hw.datatypes import Datatype, datatype
+from pnacq.hw.layout import Layout, raw_layout, stored_in
+from pnacq.hw.sound_files import SUBTYPES, looks_like_sound, open_sound
+from pnacq.hw.suffixes import META, is_bundle, is_foreign, is_sigmf, sound_format
 
-SOUND_SUFFIXES = (".wav", ".flac", ".rf64", ".w64", ".aif", ".aiff")
-# libsndfile's names for the number types that SigMF has too.
-SUBTYPES = {
-    "u8": "PCM_U8",
-    "i8": "PCM_S8",
-    "i16_le": "PCM_16",
-    "i32_le": "PCM_32",
-    "f32_le": "FLOAT",
-    "f64_le": "DOUBLE",
-}
-SIGMF_SUFFIXES = (META, DATA, ARCHIVE)
 MAX_SAMPLES = 2**26
 MAX_AUDIO_RATE_HZ = 384_000
 
@@ -50,6 +40,8 @@ class Recording:
     # Samples before which the receiver lost some or was retuned.
     breaks: tuple[int, ...] = ()
     channel: int = 1
+    # What the user should know of how the file was read.
+    notes: tuple[str, ...] = ()
 
     @property
     def duration_s(self) -> float:
@@ -91,83 +83,97 @@ def open_recording(
     path: str | Path,
     format: str | None = None,
     sample_rate: float | None = None,
-    channel: int = 1,
+    channel: int | None = None,
     iq: bool = False,
+    bit_order: str = "high",
+    coding: str = "twos",
 ) -> Recording:
     """Look at a file's header. Its suffix tells its kind, and any unknown one means raw samples.
 
     Channels count from 1. With `iq`, a sound file's channels are pairs of I and Q.
+    So are the two of a stereo file at a radio's rate, unless a channel or a real format is asked for.
     """
-    path = Path(path)
+    path, kind = Path(path), None if format is None else datatype(format, bit_order, coding)
     with _reading(path):
         if not path.exists() and path.with_name(path.name + META).exists():
             path = path.with_name(path.name + META)
         path.stat()
         if not path.is_file():
             raise InputError(f"{path} is not a regular file")
-        if path.suffix.lower() in SOUND_SUFFIXES:
-            recording = _open_sound(path, iq or (format is not None and datatype(format).is_complex))
+        if _is_sound(path, may_be_raw=kind is not None and sample_rate is not None):
+            pairs = iq or (kind is not None and kind.is_complex)
+            recording = _open_sound(path, pairs if pairs or kind or channel is not None else None)
         elif iq:
             raise InputError(
                 "--iq is for WAV and FLAC: in other files a format that starts with c means I and Q"
             )
-        elif path.suffix.lower() in SIGMF_SUFFIXES:
-            recording = _open_layout(path, sigmf_layout(path), sample_rate)
-        elif format is None or sample_rate is None:
-            raise InputError(
-                f"{path} is read as raw samples, whose format and rate are never guessed: "
-                "give --format (such as ci8 or cf32_le) and --sample-rate"
-            )
         else:
-            recording = _open_layout(path, raw_layout(path, datatype(format)), sample_rate)
-    if format is not None and datatype(format).name != recording.format:
+            recording = _open_layout(path, _layout_of(path, kind, sample_rate))
+    if kind and kind.name != recording.format:
         raise InputError(f"{path} states its own format, {recording.format}: leave out --format")
     if sample_rate is not None and not math.isclose(sample_rate, recording.rate_hz):
         raise InputError(f"{path} states its own rate, {recording.rate_hz:.10g} Hz: leave out --sample-rate")
-    if not 1 <= channel <= recording.channels:
+    if channel is not None and not 1 <= channel <= recording.channels:
         raise InputError(f"{path} has no channel {channel}: it has {recording.channels}, counted from 1")
-    return replace(recording, channel=channel)
+    return replace(recording, channel=channel or 1)
 
 
-def _open_layout(path: Path, layout: Layout, sample_rate: float | None) -> Recording:
-    rate, kind = layout.rate_hz or sample_rate, layout.datatype
-    if rate is None:
-        raise InputError(f"{path} does not state its sample rate: give --sample-rate")
+def _is_sound(path: Path, may_be_raw: bool) -> bool:
+    """The header settles it where the name says sound and the options say raw, or neither says anything."""
+    if is_sigmf(path) or is_bundle(path):
+        return False
+    named = sound_format(path) is not None
+    return looks_like_sound(path, named) if named == may_be_raw else named
+
+
+def _layout_of(path: Path, kind: Datatype | None, sample_rate: float | None) -> Layout:
+    if is_sigmf(path) or is_bundle(path):
+        from pnacq.hw.sigmf_files import sigmf_layout  # the sigmf package takes 0.1 s to import
+
+        return sigmf_layout(path, kind, sample_rate)
+    if kind and sample_rate:
+        return raw_layout(stored_in(path), kind, sample_rate)
+    if is_foreign(path):
+        raise InputError(f"{path.suffix} files are not read: convert {path} to WAV, SigMF or raw samples")
+    raise InputError(
+        f"{path} is read as raw samples, whose format and rate are never guessed: "
+        "give --format (such as ci8 or cf32_le) and --sample-rate"
+    )
+
+
+def _open_layout(path: Path, layout: Layout) -> Recording:
     return Recording(
         path=path,
-        format=kind.name,
-        rate_hz=rate,
+        format=layout.datatype.name,
+        rate_hz=layout.rate_hz,
         samples=layout.frames,
         channels=layout.channels,
-        is_complex=kind.is_complex,
+        is_complex=layout.datatype.is_complex,
         frames=layout.read,
         breaks=layout.breaks,
     )
 
 
-def _open_sound(path: Path, iq: bool) -> Recording:
-    import soundfile
-
-    about = soundfile.info(path)
-    if iq and about.channels % 2:
-        raise InputError(f"--iq needs two channels, and {path} has {about.channels}")
+def _open_sound(path: Path, iq: bool | None) -> Recording:
+    """`iq` is None if the options leave it open."""
+    sound = open_sound(path)
+    notes = sound.notes
+    if iq is None:
+        iq = sound.channels == 2 and not is_audio(False, sound.rate_hz)
+        notes += ("The file's two channels were read as I and Q. For one alone, give --channel.",) * iq
+    if iq and sound.channels % 2:
+        raise InputError(f"--iq needs two channels, and {path} has {sound.channels}")
     names = {subtype: "rc"[iq] + number for number, subtype in SUBTYPES.items()}
     return Recording(
         path=path,
-        format=names.get(about.subtype, about.subtype),
-        rate_hz=float(about.samplerate),
-        samples=about.frames,
-        channels=about.channels // (1 + iq),
+        format=names.get(sound.subtype, sound.subtype),
+        rate_hz=sound.rate_hz,
+        samples=sound.frames,
+        channels=sound.channels // (1 + iq),
         is_complex=iq,
-        frames=partial(_sound_frames, path, iq),
+        frames=lambda start, count: sound.read(start, count).view(np.complex128 if iq else np.float64),
+        notes=notes,
     )
-
-
-def _sound_frames(path: Path, iq: bool, start: int, count: int) -> NDArray[Any]:
-    import soundfile
-
-    frames: NDArray[Any] = soundfile.read(path, count, start, always_2d=True)[0]
-    return frames.view(np.complex128) if iq else frames
 
 
 @contextmanager
@@ -178,4 +184,7 @@ def _reading(path: Path) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"cannot read {error.filename or path}: {error.strerror}") from None
     except RuntimeError as error:  # libsndfile's
-        raise InputError(f"cannot read {path} as sound: {getattr(error, 'error_string', error)}") from None
+        cause = str(getattr(error, "error_string", error)).rstrip(".")
+        raise InputError(
+            f"cannot read {path} as sound: {cause}. If it holds raw samples, give --format and --sample-rate"
+        ) from None

@@ -36,6 +36,8 @@ USUAL = {
 }
 NOISE = {"noise": "two.wav", "code": "mseq:5"}
 RAW = {"format": "ri16_le", "sample_rate": 48000}
+PACKED = {"format": "ri2", "sample_rate": 48000}
+PACKING = {"bit_order": "low", "coding": "offset"}
 POLICY = {"policy": "bayes-soft", "cells": 8, "trials": 3}
 REPLAY = dict.fromkeys(CARD) | {"replay": "heard.wav"}
 LISTEN = dict.fromkeys(CARD) | {"replay": "overheard.wav", "duration": 1, "trials": 2}
@@ -60,6 +62,8 @@ def reading(key, **beside):
         refused("format", "rf32_le", "states its own format", **beside),
         changes("sample_rate", 47000, **beside | RAW | {key: "code.raw"}),
         refused("sample_rate", 44100, "states its own rate", **beside),
+        *(changes(*row, **beside | PACKED | {key: "packed.raw"}) for row in PACKING.items()),
+        *(refused(*row, "needs a packed --format", **beside) for row in PACKING.items()),
         changes("channel", 2, **beside),
         refused("channel", 2, "has no channel 2", iq=True, **beside),
         changes("iq", True, chip_rate=8000, **beside),
@@ -139,6 +143,7 @@ ROWS = {
         *(changes(*row) for row in {"cn0": 30, "doppler": 5, "start_sample": 3, "bit_periods": 1}.items()),
         *(changes(*row) for row in {"no_noise": True, "seed": 2, "format": "rf32_le"}.items()),
         *(changes(*row) for row in {"sample_rate": 44100, "duration": 0.03}.items()),
+        *(changes(*row, file="new.bin", **PACKED) for row in PACKING.items()),
         changes("seed", 2, no_noise=True, start_sample=3),
         changes("cn0", [40, 50], no_noise=True, code="gold:5:1,2"),
         refused("cn0", 30, "leave out --no-noise", no_noise=True),
@@ -192,6 +197,7 @@ def outcome(tmp_path_factory, overheard):
     with chdir(inputs):
         for name in ("code.wav", "code.raw"):
             pnacq.generate(name, code="mseq:7", duration=0.3, cn0=38, **RAW)
+        pnacq.generate("packed.raw", code="mseq:7", duration=0.3, cn0=38, **PACKED)
         sound = soundfile.read("code.wav")[0]
         soundfile.write("two.wav", np.column_stack([np.roll(sound, 9), sound]), 48000)
         soundfile.write("room.wav", np.r_[0.9, np.zeros(50), 0.2], 48000)

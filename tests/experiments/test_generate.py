@@ -46,7 +46,7 @@ def test_the_sigmf_library_accepts_it_and_the_truth_lies_beside_it(tmp_path):
     import sigmf
 
     pnacq.generate(
-        tmp_path / "a.sigmf", sample_rate=2.046e6, start_sample=2050, no_noise=True, duration=0.001
+        tmp_path / "a.sigmf-data", sample_rate=2.046e6, start_sample=2050, no_noise=True, duration=0.001
     )
     recording = sigmf.fromfile(str(tmp_path / "a.sigmf-meta"))
     recording.validate()

@@ -157,8 +157,13 @@ def test_baseband_keeps_frequency_and_phase(tmp_path, kind, carrier):
         ("a.sigmf", b"1234", {}, "not a SigMF archive"),
         ("a.sigmf-data", b"1234", {}, "a.sigmf-meta: No such file"),
         ("a.sigmf-meta", b"{", {}, "not valid JSON"),
-        ("a.sigmf-meta", b'{"global": {}}', {}, "core:datatype: field required"),
-        ("a.sigmf-meta", b'{"global": {"core:datatype": "ri8"}}', {}, "a.sigmf-data: No such file"),
+        ("a.sigmf-meta", b'{"global": {}}', {}, "no core:datatype"),
+        (
+            "a.sigmf-meta",
+            b'{"global": {"core:datatype": "ri8"}}',
+            {"sample_rate": 1},
+            "a.sigmf-data: No such file",
+        ),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, name, data, options, cause):

@@ -22,9 +22,10 @@ from pnacq.experiments.recordings.modulation import Modulation, check_chip_rate,
 from pnacq.experiments.results.base import Result, footer, table
 from pnacq.experiments.results.progress import progress
 from pnacq.hw.audio.link import DEFAULT_VOLUME, PRESETS
-from pnacq.hw.datatypes import Datatype, datatype
-from pnacq.hw.recording import SIGMF_SUFFIXES, SOUND_SUFFIXES, is_audio
-from pnacq.hw.writing import MAX_BYTES, files_of, new_files, write_json, write_recording
+from pnacq.hw.datatypes import BEST_RMS, Datatype, datatype
+from pnacq.hw.recording import is_audio
+from pnacq.hw.suffixes import is_sigmf, sound_format
+from pnacq.hw.writing import check_size, files_of, format_for, new_files, write_json, write_recording
 
 CN0_DBHZ = 45.0
 PIECE = 2**16  # samples made at a time
@@ -72,17 +73,17 @@ class Generated(Result):
 def generate(file: str | Path | None = None, config: Config = None, **given: Any) -> Generated:
     """Write `file`, whose suffix says in what form, and `file` + ".truth.json". Neither may exist."""
     options = GenerateOptions.load(config, given | {"file": file})
-    sound = options.file.suffix.lower() in SOUND_SUFFIXES or options.preset is not None
-    kind = datatype(options.format or ("ri16_le" if sound else "cf32_le"))
+    sound = sound_format(options.file) or options.preset
+    name = format_for(options.file, options.format, "ri16_le" if sound else "cf32_le")
+    kind = datatype(name, options.bit_order, options.coding)
     rate = options.sample_rate or (48e3 if sound else 4e6)
     audio = is_audio(kind.is_complex, rate)
     modulation = modulation_of(options, audio, "gps:1")
     _check_band(modulation, rate, kind)
     rng = np.random.default_rng(options.seed)
     truths, levels = _truths(options, modulation, rate, rng)
-    samples = _length(options, modulation, rate, audio)
-    if samples * kind.size > MAX_BYTES:
-        raise InputError(f"the file would pass {MAX_BYTES / 1e9:g} GB: shorten --duration")
+    samples = _length(options, modulation, rate, audio, max(1, 8 // kind.bits))
+    check_size(options.file, samples * kind.bits // 8)
     senders = [_sender(truth, modulation, options.bit_periods, kind, rate, rng) for truth in truths]
     files = files_of(options.file)
     files.append(files[0].with_name(files[0].name + ".truth.json"))
@@ -150,17 +151,17 @@ def _truths(
     return truths, levels
 
 
-def _length(options: GenerateOptions, modulation: Modulation, rate: float, audio: bool) -> int:
-    """Samples to write. A preset's are rounded up so that the file can be played in a loop."""
+def _length(options: GenerateOptions, modulation: Modulation, rate: float, audio: bool, a_byte: int) -> int:
+    """Samples to write, in whole bytes of `a_byte`. A preset's are rounded up to play in a loop."""
     samples = (options.duration or max(5.0 if audio else 0.1, 2 * modulation.period_s)) * rate
     if options.preset is None or any(options.doppler or ()):
-        return max(1, round(samples))
+        return a_byte * max(1, round(samples / a_byte))
     # A loop has no seam if it holds whole code periods, whole carrier cycles and whole samples.
     exact_rate, chip_rate, carrier = map(
         Fraction, map(str, (rate, modulation.chip_rate_hz, modulation.carrier_hz))
     )
     loop = math.lcm(
-        (chip_rate / modulation.chips / exact_rate).denominator, (carrier / exact_rate).denominator
+        (chip_rate / modulation.chips / exact_rate).denominator, (carrier / exact_rate).denominator, a_byte
     )
     if loop > MAX_LOOP_S * rate:
         raise InputError(
@@ -201,10 +202,12 @@ def _pieces(
     kind: Datatype,
     rng: np.random.Generator | None,
 ) -> Iterator[NDArray[Any]]:
-    """The sum, at an RMS that leaves room for its peaks. Without `rng` there is no noise."""
+    """The sum, at an RMS that suits the format. Without `rng` there is no noise."""
     # With N0 = 1, each real part has noise of power rate / 2.
     powers, parts = 10 ** (np.array(levels) / 10), 1 + kind.is_complex
-    gain = DEFAULT_VOLUME / math.sqrt(powers.sum() / parts + (rate / 2 if rng else 0))
+    gain = BEST_RMS.get(kind.number.bits, DEFAULT_VOLUME) / math.sqrt(
+        powers.sum() / parts + (rate / 2 if rng else 0)
+    )
     with progress("Writing", samples) as advance:
         for first in range(0, samples, PIECE):
             count = min(PIECE, samples - first)
@@ -233,9 +236,10 @@ def _acquire_command(
     flags = {"code": ",".join(map(str, options.code or modulation.codes))} | given
     if widest := max(abs(truth.doppler_hz) for truth in truths):
         flags["doppler"] = widest
-    if path.suffix.lower() not in SOUND_SUFFIXES + SIGMF_SUFFIXES:
+    if not (sound_format(path) or is_sigmf(path)):
         flags |= {"format": kind.name, "sample_rate": rate}
+        flags |= options.model_dump(include={"bit_order", "coding"}, exclude_defaults=True)
     words = ["pnacq", "acquire", f"./{path}" if str(path).startswith("-") else str(path)]
     for name, value in flags.items():
         words += [flag(name), f"{value:.12g}" if isinstance(value, float) else value]
-    return shlex.join(words + ["--iq"] * (kind.is_complex and path.suffix.lower() in SOUND_SUFFIXES))
+    return shlex.join(words + ["--iq"] * (kind.is_complex and sound_format(path) is not None))

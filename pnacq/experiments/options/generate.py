@@ -7,16 +7,20 @@ from pydantic import Field
 
 from pnacq.experiments.options.base import Count, OneOrMore, option
 from pnacq.experiments.options.modulation import GROUP, MAX_HZ, ModulationOptions
+from pnacq.experiments.options.recording import GROUP as FILE
+from pnacq.experiments.options.recording import FormatOptions
 
 EACH = "Give it once, or once for each code."
 
 
-class GenerateOptions(ModulationOptions):
+class GenerateOptions(FormatOptions, ModulationOptions):
     positional = ("file",)
     paths = ("file",)
 
     file: Path = option(
-        ..., "File", "The new file: .wav, .flac, .sigmf-meta, or any other name for raw samples."
+        ...,
+        FILE,
+        "The new file: sound such as .wav or .ogg, .sigmf-meta, a .sigmf archive, or .bin for raw samples.",
     )
     cn0: Annotated[list[Annotated[float, Field(ge=-50, le=150)]] | None, OneOrMore] = option(
         None, GROUP, f"C/N0 in dB-Hz. {EACH} Default: 45, or the preset's."
@@ -34,15 +38,16 @@ class GenerateOptions(ModulationOptions):
     seed: Count = option(1, GROUP, "Seed of the noise, data, phases and timings.", ge=0)
     format: str | None = option(
         None,
-        "File",
-        "The samples, by SigMF's name, such as ri8 or ci16_le. Default: cf32_le; ri16_le in WAV and FLAC.",
+        FILE,
+        "The samples, by SigMF's name, such as ri8 or ci16_le, or packed, such as ci2. "
+        "Default: cf32_le; ri16_le in sound files.",
     )
     sample_rate: float | None = option(
-        None, "File", "Samples a second, in Hz. Default: 4e6; 48000 in WAV and FLAC.", ge=1, le=MAX_HZ
+        None, FILE, "Samples a second, in Hz. Default: 4e6; 48000 in sound files.", ge=1, le=MAX_HZ
     )
     duration: float | None = option(
         None,
-        "File",
+        FILE,
         "Seconds. Default: 0.1, or 5 in audio, and at least two periods. A preset's is rounded up to loop.",
         gt=0,
         le=1e9,

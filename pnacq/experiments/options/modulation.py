@@ -17,7 +17,7 @@ GROUP = "Signal"
 MAX_HZ = 1e12
 
 
-def _lower(value: Any) -> Any:
+def lower_case(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
@@ -45,10 +45,10 @@ class ModulationOptions(CarrierOptions):
         "A code, a list or range such as gps:1-32, or a file of chips: FILE, FILE:3 or FILE:1-36. "
         "Default: gps:1 to generate, gps:1-32 to acquire, and mseq:10 in audio.",
     )
-    preset: Annotated[Literal["cable", "room"] | None, BeforeValidator(_lower)] = option(
+    preset: Annotated[Literal["cable", "room"] | None, BeforeValidator(lower_case)] = option(
         None, GROUP, "The sound card's code, carrier, chip rate and pulse: cable or room."
     )
-    pulse: Annotated[Pulse | None, BeforeValidator(_lower)] = option(
+    pulse: Annotated[Pulse | None, BeforeValidator(lower_case)] = option(
         None,
         GROUP,
         "A chip's shape: rect, boc for sine BOC(1,1), or rrc (root raised cosine). "

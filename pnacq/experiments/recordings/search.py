@@ -115,7 +115,7 @@ def run_search(plan: RecordingPlan, options: AcquireOptions) -> tuple[Samples, F
         findings = find_codes(
             samples, plan.grid, plan.modulation.codes, options.false_alarm, int(workers), advance
         )
-    notes = list(plan.notes)
+    notes = [*recording.notes, *plan.notes]
     if bad := raw.size - np.count_nonzero(np.isfinite(raw)):
         notes.append(f"{bad} of {raw.size} samples are NaN or infinite, and were left out.")
     if clicks:
