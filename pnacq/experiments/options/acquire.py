@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Set
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pnacq.experiments.families import built_in
 from pnacq.experiments.options.base import Count, OneOrMore, OutputOptions, option
@@ -20,7 +20,9 @@ class AcquireOptions(RecordingOptions, ModulationOptions, OutputOptions):
     paths = ("file", "out", "prior", "policy")
     synonyms = (("d", "dwell"),)
 
-    file: Path = option(..., "Recording", "A WAV, FLAC or SigMF recording, or raw samples.")
+    file: Path | Literal["-"] = option(
+        ..., "Recording", "A sound file, a SigMF recording or raw samples; - for raw samples from a pipe."
+    )
     duration: float | None = option(
         None,
         GROUP,
@@ -115,5 +117,5 @@ class AcquireOptions(RecordingOptions, ModulationOptions, OutputOptions):
     def beside(cls, folder: Path, name: str, value: Any) -> Any:
         # A prior or a policy may be a name rather than a file.
         if name == "file":
-            return super().beside(folder, name, value)
+            return value if value == "-" else super().beside(folder, name, value)
         return ScenarioOptions.beside(folder, name, value)

@@ -53,9 +53,11 @@ class RecordingOptions(FormatOptions, CarrierOptions):
     start: float = option(0.0, GROUP, "Seconds to skip at the start of the file.", ge=0)
     duration: float | None = option(None, GROUP, "Seconds of the file to use.", gt=0)
 
-    def open(self, path: Path) -> "Recording":
+    def open(self, path: Path | str) -> "Recording":
         from pnacq.hw.recording import open_recording
 
-        return open_recording(
+        recording = open_recording(
             path, self.format, self.sample_rate, self.channel, self.iq, self.bit_order, self.coding
         )
+        recording.forget(self.start)
+        return recording
