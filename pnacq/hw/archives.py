@@ -26,7 +26,15 @@ MAX_MEMBERS = 1000
 # Of all members together. tarfile holds extended headers in memory, whatever size they claim.
 MAX_HEADER_BYTES = 2**24
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"\xfd7": lzma.open}
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, lzma.LZMAError, zlib.error, EOFError)
+_DAMAGE: tuple[type[Exception], ...] = (
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    gzip.BadGzipFile,
+    lzma.LZMAError,
+    zlib.error,
+    EOFError,
+)
+_DAMAGE += (NotImplementedError, UnicodeError)  # of a zip file with a spoilt version or name
 
 
 class Member(NamedTuple):

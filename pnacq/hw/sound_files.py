@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from pnacq.errors import InputError
 from pnacq.hw.layout import Stored, stored_in
 
 # libsndfile's names for the number types that SigMF has too.
@@ -64,6 +65,8 @@ def open_sound(path: Path) -> Sound:
             return sound
     # It was cut short, or was written to a pipe and states no length, or is an MP3 with only an estimate.
     frames = bisect_left(range(min(sound.frames, 2**40)), True, key=lambda frame: not _holds(path, frame))
+    if not frames:
+        raise InputError(f"{path} is damaged: not even its first sample can be decoded")
     note = f"The file's header does not give its true length, which is {frames / sound.rate_hz:g} s."
     return sound._replace(frames=frames, notes=(note,))
 

@@ -11,8 +11,21 @@ _BUNDLES = {".gz", ".tgz", ".xz", ".txz", ".bz2", ".zst", ".7z", ".zip", ".tar"}
 _USUALLY_RAW = {"", ".bin", ".dat", ".raw", ".iq"}
 # Other suffixes for libsndfile's formats than their own names.
 _ALIASES = {"AIF": "AIFF", "AIFC": "AIFF", "BWF": "WAV", "WAVE": "WAV", "OGA": "OGG", "OPUS": "OGG"}
+_ALIASES |= {"SND": "AU"}
 # Kinds of file that `mimetypes` does not know in every Python.
-_FOREIGN = {".m4a", ".wma", ".amr", ".mka", ".npy", ".npz", ".mat", ".hdf5", ".toml", ".sigmf-collection"}
+_FOREIGN = {
+    ".m4a",
+    ".wma",
+    ".amr",
+    ".mka",
+    ".sd2",
+    ".npy",
+    ".npz",
+    ".mat",
+    ".hdf5",
+    ".toml",
+    ".sigmf-collection",
+}
 
 
 def suffix_of(path: Path) -> str:
@@ -37,7 +50,8 @@ def sound_format(path: Path) -> str | None:
 
     name = path.suffix[1:].upper()
     name = _ALIASES.get(name, name)
-    return name if name in soundfile.available_formats() else None
+    # SD2 keeps its header in a second file.
+    return name if name in soundfile.available_formats() and name != "SD2" else None
 
 
 def is_foreign(path: Path) -> bool:
@@ -53,6 +67,8 @@ def raw_format(path: Path) -> str | None:
     >>> [raw_format(Path(name)) for name in ("a.cu8", "a.cs16", "a.cfile", "a.sc8", "a.bin")]
     ['cu8', 'ci16_le', 'cf32_le', 'ci8', None]
     """
+    if sound_format(path):  # .rf64 is sound
+        return None
     name = re.sub(r"^([sf])c", r"c\1", suffix_of(path)[1:]).replace("cfile", "cf32").replace("cs", "ci")
     if re.fullmatch(r"[rc](i[124]|[iu]8|([iu]16|[iuf]32|f64)_[lb]e)", name):
         return name

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from pnacq.errors import InputError
 from pnacq.hw.archives import MAX_UNPACKED_BYTES
 from pnacq.hw.datatypes import Datatype, datatype
+from pnacq.hw.pipe import STDIN
 from pnacq.hw.sound_files import SUBTYPES
 from pnacq.hw.suffixes import ARCHIVES, DATA, META, is_foreign, is_sigmf, raw_format, sound_format, suffix_of
 
@@ -36,6 +37,8 @@ def files_of(path: Path) -> list[Path]:
 def format_for(path: Path, given: str | None, usual: str) -> str:
     """The name of the format in which to write. A file is what its suffix says, or is refused."""
     suffix, kind = suffix_of(path), datatype(given or raw_format(path) or usual)
+    if str(path) == STDIN:
+        raise InputError("samples are written to a file, not to a pipe: give a name such as signal.bin")
     if is_sigmf(path) or sound_format(path):
         if kind.is_packed:
             raise InputError(f"a {suffix} file cannot hold {kind.name}: write raw samples, as in a .bin file")

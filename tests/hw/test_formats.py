@@ -162,6 +162,13 @@ def test_an_mp3_that_was_cut_short(tmp_path):
     np.testing.assert_allclose(half, whole(tmp_path / "a.mp3")[: half.size], atol=1e-6)
 
 
+def test_a_flac_with_only_its_header(tmp_path):
+    soundfile.write(tmp_path / "a.flac", FRAMES, 48000)
+    (tmp_path / "a.flac").write_bytes((tmp_path / "a.flac").read_bytes()[:500])
+    with pytest.raises(InputError, match="damaged"):
+        open_recording(tmp_path / "a.flac")
+
+
 def test_raw_samples_are_not_taken_for_sound(tmp_path):
     soundfile.write(tmp_path / "a.bin", FRAMES / 4, 48000, format="MP3")  # it begins as ci8 may: -1, -5
     with pytest.raises(InputError, match="never guessed"):
@@ -342,7 +349,7 @@ def test_generate_sets_the_level_that_loses_least(tmp_path, bits, loss_db):
     "words",
     [
         *(f"a{suffix} --duration 0.01" for suffix in [*ARCHIVES, ".cu8"]),
-        *(f"a.{suffix} --duration 0.5 --code mseq:8" for suffix in ("mp3", "ogg", "opus", "caf")),
+        *(f"a.{suffix} --duration 0.5 --code mseq:8" for suffix in ("mp3", "ogg", "opus", "caf", "rf64")),
         "a.bin --format ci2 --bit-order LOW --coding sign-magnitude --duration 0.0100001",
     ],
 )
@@ -363,6 +370,7 @@ def test_a_generated_file_is_what_its_suffix_says(cli, tmp_path, words):
     ("words", "cause"),
     [
         *((f"a.{suffix}", "are not written") for suffix in ("m4a", "npy", "csv", "bin.gz", "zip", "mp4")),
+        ("-", "not to a pipe"),
         ("a.mp3 --format ri16_le", "lossy"),
         ("a.mp3 --sample-rate 96000", "cannot write these samples as MP3"),
         ("a.ogg --sample-rate 4e6", "cannot state a rate"),

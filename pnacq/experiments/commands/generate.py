@@ -24,8 +24,8 @@ from pnacq.experiments.results.progress import progress
 from pnacq.hw.audio.link import DEFAULT_VOLUME, PRESETS
 from pnacq.hw.datatypes import BEST_RMS, Datatype, datatype
 from pnacq.hw.recording import is_audio
-from pnacq.hw.suffixes import is_sigmf, sound_format
-from pnacq.hw.writing import check_size, files_of, format_for, new_files, write_json, write_recording
+from pnacq.hw.suffixes import is_sigmf, sound_format, suffix_of
+from pnacq.hw.writing import LOSSY, check_size, files_of, format_for, new_files, write_json, write_recording
 
 CN0_DBHZ = 45.0
 PIECE = 2**16  # samples made at a time
@@ -89,7 +89,7 @@ def generate(file: str | Path | None = None, config: Config = None, **given: Any
     files.append(files[0].with_name(files[0].name + ".truth.json"))
     command = _acquire_command(options, files[0], kind, rate, modulation, truths)
     result = Generated(
-        format=kind.name,
+        format=LOSSY.get(suffix_of(options.file), kind.name),
         sample_rate_hz=rate,
         samples=samples,
         duration_s=samples / rate,
