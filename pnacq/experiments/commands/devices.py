@@ -1,6 +1,7 @@
 """List the sound cards."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from rich.console import Group, RenderableType
@@ -10,7 +11,8 @@ from pnacq.experiments.options.devices import DevicesOptions
 from pnacq.experiments.results.base import Result, footer, table, text
 from pnacq.hw.audio.stream import list_devices
 
-COLUMNS = ("number", "name", "host API", "inputs", "outputs", "own rate (Hz)", "default")
+# The name is last, so that one which the terminal wraps can still be copied.
+COLUMNS = ("number", "in", "out", "Hz", "default", "name")
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Device:
     @property
     def row(self) -> tuple[object, ...]:
         default = ", ".join(["input"] * self.default_input + ["output"] * self.default_output)
-        return self.number, self.name, self.host_api, self.inputs, self.outputs, self.sample_rate_hz, default
+        return self.number, self.inputs, self.outputs, self.sample_rate_hz, default, self.name
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,15 @@ class Devices(Result):
     def report(self) -> RenderableType:
         if not self.devices:
             return text("No sound card was found. `pnacq loopback --simulate` needs none.")
-        hint = "Give `pnacq loopback` a number, or part of a name, as --input and --output."
-        return Group(table("Sound cards", COLUMNS, (device.row for device in self.devices)), footer([hint]))
+        tables = (
+            table(f"Sound cards through {host_api}", COLUMNS, (device.row for device in devices))
+            for host_api, devices in groupby(self.devices, lambda device: device.host_api)
+        )
+        notes = [
+            "In and out count channels, and Hz is the device's own rate.",
+            "Give `pnacq loopback` a number, a name or part of one as --input or --output.",
+        ]
+        return Group(*tables, footer(notes))
 
 
 def devices(config: Config = None, **given: Any) -> Devices:

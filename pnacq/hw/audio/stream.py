@@ -1,6 +1,7 @@
 """A real sound card, held by a driver process. Every wait on it has a time limit."""
 
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -13,17 +14,29 @@ import numpy as np
 
 from pnacq.errors import InputError, RunError
 from pnacq.hw.audio.card import End, Frames
-from pnacq.hw.audio.driver import BLOCK, FELL_BEHIND, MAX_BACKLOG_S
+from pnacq.hw.audio.driver import FELL_BEHIND, MAX_BACKLOG_S
 from pnacq.hw.audio.link import Link
+from pnacq.hw.audio.pairing import BLOCK
 from pnacq.hw.audio.transmitter import Mix
 
-OPEN_S = 10.0
-STALL_S = 3.0
+# The seconds for which the driver may say nothing at each stage, and what it means if it takes longer.
+LIMITS_S = {"loading": 60.0, "opening": 10.0, "permission": 60.0, "starting": 8.0, "running": 3.0}
+TOO_LONG = {
+    "loading": "Python took over {limit:g} s to start the sound: close other programs",
+    "opening": "the sound system gave no answer in {limit:g} s: restart its server",
+    "permission": "{name} gave nothing but silence for {limit:g} s: unmute it, and allow the terminal, or "
+    "the program that runs the notebook, in System Settings > Privacy & Security > Microphone",
+    "starting": "{name} opened, but no sound flowed in {limit:g} s: check that it is plugged in and that its "
+    "server runs",
+    "running": "{name} stopped delivering sound: check that it is plugged in and that its server runs",
+}
+STEP_S = 0.25  # Windows does not interrupt a wait, so each is short.
+NOTICE_S = 2.0
 BLOCK_BYTES = BLOCK * 3 * 4  # three columns of 32-bit floats
 
 
 class _Driver:
-    """The driver's process, started on a job. `answer` is its first line, and `inbox` gets its frames."""
+    """The driver's process, started on a job, and its `answer`."""
 
     def __init__(self, **job: Any):
         self.process = subprocess.Popen(
@@ -33,12 +46,13 @@ class _Driver:
             stderr=subprocess.DEVNULL,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
         )
-        self.inbox: Queue[bytes] = Queue(64)
+        self.reopenings, self._stage, self._name = 0, "loading", ""
+        self._inbox: Queue[Any] = Queue(64)  # Messages, blocks of frames, and at last None.
         self._reader = threading.Thread(target=self._receive, daemon=True)
         self._reader.start()
         try:
             self.send(job)
-            self.answer = self._answer()
+            self.answer: dict[str, Any] = self.next()
         except BaseException:
             self.end()
             raise
@@ -48,6 +62,22 @@ class _Driver:
         with suppress(OSError):  # A driver that has died is noticed by the next read.
             self.process.stdin.write(json.dumps(message).encode() + b"\n")
             self.process.stdin.flush()
+
+    def next(self) -> Any:
+        """The answer, and after that each block of frames."""
+        while isinstance(message := self._in_time(), dict) and "stage" in message:
+            self._stage, self._name = message["stage"], message.get("name", "")
+            self.reopenings += "reopened" in message
+        if isinstance(message, dict) and "error" in message:
+            raise (InputError if message["bad_input"] else RunError)(message["error"])
+        if message is not None:
+            self._stage = "running"
+            return message
+        if self.wait(0.2) == FELL_BEHIND:
+            raise RunError(f"the receiver fell {MAX_BACKLOG_S} s behind the sound: use a larger --d")
+        if self._stage == "running":
+            raise self._too_long()
+        raise RunError("PortAudio crashed as it started: check the sound system's settings")
 
     def end(self) -> None:
         """Ask it to stop, then kill it."""
@@ -61,32 +91,36 @@ class _Driver:
             self.wait(1)
         while self._reader.is_alive() and self.process.poll() is not None:
             with suppress(Empty):
-                self.inbox.get(timeout=0.01)
+                self._inbox.get(timeout=0.01)
 
     def wait(self, seconds: float) -> int | None:
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(seconds)
         return self.process.returncode
 
-    def _answer(self) -> dict[str, Any]:
-        try:
-            line = self.inbox.get(timeout=OPEN_S)
-        except Empty:
-            raise RunError(f"the sound system gave no answer in {OPEN_S:g} s: restart its server") from None
-        if not line:
-            raise RunError("PortAudio crashed as it started: check the sound system's settings")
-        answer: dict[str, Any] = json.loads(line)
-        if "error" in answer:
-            raise (InputError if answer["bad_input"] else RunError)(answer["error"])
-        return answer
+    def _in_time(self) -> Any:
+        for step in range(round(LIMITS_S[self._stage] / STEP_S)):
+            if self._stage == "permission" and step * STEP_S == NOTICE_S:
+                logging.getLogger("pnacq").warning(
+                    "Waiting for %s, which is silent. If macOS asks, allow the microphone.", self._name
+                )
+            with suppress(Empty):
+                return self._inbox.get(timeout=STEP_S)
+        raise self._too_long()
+
+    def _too_long(self) -> RunError:
+        return RunError(TOO_LONG[self._stage].format(name=self._name, limit=LIMITS_S[self._stage]))
 
     def _receive(self) -> None:
         assert self.process.stdout
-        with self.process.stdout as pipe:
-            self.inbox.put(pipe.readline())
-            while len(block := pipe.read(BLOCK_BYTES)) == BLOCK_BYTES:
-                self.inbox.put(block)
-        self.inbox.put(b"")
+        # A driver that is killed may leave half a message.
+        with self.process.stdout as pipe, suppress(ValueError):
+            for line in pipe:
+                if line.strip():
+                    self._inbox.put(json.loads(line))
+                else:
+                    self._inbox.put(np.frombuffer(pipe.read(BLOCK_BYTES), np.float32).reshape(BLOCK, 3))
+        self._inbox.put(None)
 
 
 def list_devices() -> list[dict[str, Any]]:
@@ -96,7 +130,7 @@ def list_devices() -> list[dict[str, Any]]:
 
 
 class SoundCard:
-    """Silent until `tune` and `play`. Devices go by number or by part of their name."""
+    """Silent until `tune` and `play`. Devices go by number or by name. The rate is the input's."""
 
     def __init__(
         self,
@@ -106,22 +140,21 @@ class SoundCard:
         sample_rate: int | None = None,
         plays: bool = True,
     ):
-        self._driver = _Driver(seed=seed, input=input, output=output, sample_rate=sample_rate, plays=plays)
+        devices = {"input": input, "output": output} if plays else {"input": input}
+        self._driver = _Driver(seed=seed, devices=devices, sample_rate=sample_rate)
         self.name: str = self._driver.answer["name"]
-        self.sample_rate_hz: int = self._driver.answer["sample_rate_hz"]
         self.ends = tuple(End(*end) for end in self._driver.answer["ends"])
-        self.reopenings = 0
+        self.sample_rate_hz = self.ends[0].sample_rate_hz
         self._next_link: Link | None = None
 
+    @property
+    def reopenings(self) -> int:
+        """How often the streams have been opened again, up to the last frame read."""
+        return self._driver.reopenings
+
     def read(self) -> Frames:
-        with suppress(Empty):
-            if block := self._driver.inbox.get(timeout=STALL_S):
-                return np.frombuffer(block, np.float32).reshape(BLOCK, 3)
-        if self._driver.wait(0.2) == FELL_BEHIND:
-            raise RunError(f"the receiver fell {MAX_BACKLOG_S} s behind the sound: use a larger --d")
-        raise RunError(
-            f"{self.name} stopped delivering sound: check that it is plugged in and that its server runs"
-        )
+        block: Frames = self._driver.next()
+        return block
 
     def tune(self, link: Link) -> None:
         """Play this link from the next `play` on."""

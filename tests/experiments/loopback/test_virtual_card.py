@@ -13,7 +13,7 @@ import pytest
 from scipy import stats
 
 import pnacq
-from tests.virtual_card import virtual_card
+from tests.virtual_card import SERVERS, virtual_card
 
 # It records too: JACK's loopback ports lose blocks of a client that does not read them.
 PLAYER = """
@@ -75,14 +75,17 @@ def assert_saved(run, out, message):
     assert abs(saved - trials_in(out)) <= 1  # Ctrl-C may come between the count and the line
 
 
-def test_theory_holds_live_and_the_recording_repeats_it(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("server", "rate", "name"), [("jack", 48000, "loopback"), ("pulseaudio", 44100, "default")]
+)
+def test_theory_holds_live_and_the_recording_repeats_it(server, rate, name, tmp_path, monkeypatch):
     monkeypatch.setattr("pnacq.experiments.card.bench.MAX_DISCARDS", 100)
     monkeypatch.setattr("pnacq.hw.audio.receiver.MAX_CALIBRATIONS", 100)
-    with virtual_card():
+    with virtual_card(server=server):
         live = pnacq.loopback(success=0.9, cn0=39, trials=200, record=tmp_path / "a.wav")
     exact, scores = live.exact, live.scores
-    assert (live.trials, live.sample_rate_hz, live.card) == (200, 48000, "'loopback'")
-    assert live.latency_s * 48000 == pytest.approx(2048, abs=0.01)  # two periods of the server
+    assert (live.trials, live.sample_rate_hz, live.card) == (200, rate, repr(name))
+    assert live.drift_ppm == pytest.approx(0, abs=0.5)
     # Where in the noise a trial begins depends on the scheduler, so these are not seeded: hence 1e-7.
     for hits, tests, chance in [
         (scores.false_alarms, scores.wrong_tests, live.exact_alpha),
@@ -97,10 +100,18 @@ def test_theory_holds_live_and_the_recording_repeats_it(tmp_path, monkeypatch):
     assert (again.scores, again.counts, again.mean_dwells) == (scores, live.counts, live.mean_dwells)
 
 
-def test_a_killed_server_ends_the_run_and_saves_it(tmp_path):
-    with virtual_card(44100) as server, in_mid_run(tmp_path) as run:
-        os.kill(server, signal.SIGKILL)
-        assert_saved(run, tmp_path, "stopped delivering sound")
+@pytest.mark.parametrize("server", SERVERS)
+@pytest.mark.parametrize("fate", ["SIGKILL", "SIGSTOP"])
+def test_a_dead_or_frozen_server_ends_the_run_and_saves_it(server, fate, tmp_path):
+    with virtual_card(44100, server) as pid, in_mid_run(tmp_path) as run:
+        os.kill(pid, getattr(signal, fate))
+        # PulseAudio alone lets go of its streams, so that there is an opening to refuse.
+        refused = (server, fate) == ("pulseaudio", "SIGKILL")
+        assert_saved(
+            run,
+            tmp_path,
+            "sound; the input 'default' will not open" if refused else "stopped delivering sound",
+        )
 
 
 def test_ctrl_c_stops_the_sound_before_it_saves(tmp_path):

@@ -10,20 +10,21 @@ import pytest
 
 from pnacq.errors import RunError
 from pnacq.hw.audio import stream
-from pnacq.hw.audio.card import FLAGGED, HEARD, MARK_UNIT, MARKS, PLAYED
+from pnacq.hw.audio.card import FLAGGED, HEARD, MARK_UNIT, MARKS
 from pnacq.hw.audio.link import PRESETS
 from pnacq.hw.audio.receiver import Receiver
 from pnacq.hw.audio.stream import SoundCard
 from pnacq.hw.audio.tape import Tape
 from pnacq.hw.audio.transmitter import Mix
-from tests.virtual_card import virtual_card
+from tests.virtual_card import SERVERS, virtual_card
 
 CABLE = PRESETS["cable"]
+on_each_server = pytest.mark.parametrize("server", SERVERS, indirect=True)
 
 
 @pytest.fixture
-def server():
-    with virtual_card() as pid:
+def server(request):
+    with virtual_card(server=getattr(request, "param", "jack")) as pid:
         yield pid
 
 
@@ -61,6 +62,34 @@ def test_the_delay_is_right_to_a_sample_at_the_cards_own_rate(monkeypatch):
     assert found.latency_s * 44100 == pytest.approx(delay, abs=0.01)
     assert tape.heard(end - 999, end).any()
     assert np.array_equal(tape.heard(end - 999, end), tape.played(end - 999 - delay, end - delay))
+
+
+def test_an_input_that_is_slow_to_start_lives(monkeypatch):
+    monkeypatch.setattr("pnacq.hw.audio.receiver.MAX_CALIBRATIONS", 100)
+    with virtual_card(44100, "pulseaudio", slow_start=True):
+        for _ in range(2):  # The sink falls asleep again in between.
+            card = SoundCard(1)
+            card.tune(CABLE)
+            try:
+                found = Receiver(Tape(card, CABLE), 0.1).calibration
+            finally:
+                card.close(at_once=True)
+            assert [(end.role, end.host_api) for end in card.ends] == [("input", "ALSA"), ("output", "ALSA")]
+            assert abs(found.paths.strongest) == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("server", ["pulseaudio"], indirect=True)
+def test_streams_that_the_server_drops_are_opened_again(card):
+    card.play(Mix(0, 0.1))
+    frames_of(card, 0.5)
+    modules = subprocess.check_output(["pactl", "list", "short", "modules"], text=True)
+    (sink,) = (line.split("\t") for line in modules.splitlines() if "null-sink" in line)
+    subprocess.run(["pactl", "unload-module", sink[0]], check=True)
+    subprocess.run(["pactl", "load-module", sink[1], sink[2]], check=True)
+    after = frames_of(card, 3)
+    assert card.reopenings >= 1
+    assert any((after[:, MARKS] / MARK_UNIT).astype(int) & FLAGGED)
+    assert after[-20000:, HEARD].std() > 0.05
 
 
 def test_what_the_card_lacks_is_named(server, cli):
@@ -107,23 +136,25 @@ def test_a_late_callback_is_flagged(card):
     assert any(int(card.read()[0, MARKS] / MARK_UNIT) & FLAGGED for _ in range(500))
 
 
+@on_each_server
 def test_sound_fades_out(card):
     card.play(Mix(0, 0.1))
-    blocks = [frames_of(card, 0.8)]
+    blocks = [frames_of(card, 1.5)]
     card._driver.send(None)
     with pytest.raises(RunError):
         while True:
             blocks.append(card.read())
-    played = np.concatenate(blocks)[:, PLAYED]
-    end = np.flatnonzero(played)[-1]
-    assert np.abs(played[end - 120 : end]).max() < 0.025 < 0.2 < np.abs(played[end - 4800 : end - 2400]).max()
-    assert not np.concatenate(blocks)[-1024:, HEARD].any()
+    heard = np.abs(np.concatenate(blocks)[:, HEARD])
+    end = np.flatnonzero(heard > 1e-4)[-1]
+    assert heard[end - 120 : end].max() < 0.025 < 0.2 < heard[end - 4800 : end - 2400].max()
+    assert end < len(heard) - 1024
 
 
+@on_each_server
 def test_a_frozen_server_hangs_neither_a_stream_nor_an_opening(server, card, monkeypatch):
     card.read()
-    monkeypatch.setattr(stream, "STALL_S", 0.5)
-    monkeypatch.setattr(stream, "OPEN_S", 1)
+    monkeypatch.setitem(stream.LIMITS_S, "running", 0.5)
+    monkeypatch.setitem(stream.LIMITS_S, "opening", 1)
     os.kill(server, signal.SIGSTOP)
     with pytest.raises(RunError, match="stopped delivering sound"):
         frames_of(card, 60)
