@@ -20,7 +20,7 @@ FORMS = "write 0 and 1, or 1 and -1, or hexadecimal after 0x"
 SHORTEST_BLOCK = 7  # chips between gaps, which may be a code of their own
 _PLAIN = str.maketrans("\u2212\u2013\xa0\u202f[]{}()\"'", "--" + " " * 10)
 _NUMBER = re.compile(r"[-+]?\d{1,9}(\.0*)?(e[-+]?0+)?")
-_DECIMAL_COMMAS = re.compile(r"([-+]?[01](,0+(e[-+]?0+)?)?([ \t;|]+|$)){2,}+")
+_DECIMAL_COMMAS = re.compile(r"([-+]?[01](,0+(e[-+]?0+)?)?([ \t;|]+|$)){2,}+|[-+]?[01],00+(e[-+]?0+)?")
 _SPOILT = re.compile(r"[^a-z]*[oli]?[^a-z]*|n/?a|nan|null|none|#\S+|[\da-f]{8,}|\W*0[xb].*")
 # A chip as one character, where "-" is -1.
 _CHIP = {0: "0", 1: "1", -1: "-"}

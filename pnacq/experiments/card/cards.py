@@ -12,6 +12,7 @@ from pnacq.errors import InputError
 from pnacq.experiments.card.link import CardPlan, plan_link
 from pnacq.experiments.families.own import is_own
 from pnacq.experiments.options.base import flag
+from pnacq.experiments.options.code import is_own_code
 from pnacq.experiments.options.loopback import LoopbackOptions
 from pnacq.experiments.options.scenario import is_file
 from pnacq.experiments.results.base import plain
@@ -100,6 +101,8 @@ def _names_a_file(name: str, value: Any) -> bool:
     """Whether this option's value is a file, or a class or list that a recording cannot hold."""
     if name == "policy":
         return is_own(value)
+    if name == "code":
+        return is_own_code(value)
     return name.endswith("prior") and (is_file(value) or isinstance(value, tuple))
 
 

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from pnacq.dsp.codes import code_from_name
 from pnacq.errors import InputError
+from pnacq.experiments.code_file import code_text
 from pnacq.experiments.engine.workload import duration, workload
 from pnacq.experiments.families import family_of
 from pnacq.experiments.model.design import Design
 from pnacq.experiments.model.truth import Truth
+from pnacq.experiments.options.code import is_own_code, one_code
 from pnacq.experiments.options.loopback import LoopbackOptions
 from pnacq.experiments.options.scenario import is_file
 from pnacq.experiments.options.truth import truth_from
@@ -58,13 +60,15 @@ def plan_link(options: LoopbackOptions, cells_per_chip: int | None = None) -> Ca
         code = preset.code if chips <= len(code_from_name(preset.code)) else f"mseq:{chips.bit_length()}"
         options = options.model_copy(update={"cells": cells, "code": code})
     assert options.code and options.carrier and options.cn0 is not None
-    if not CODE_CHIPS[0] <= len(code_from_name(options.code)) <= CODE_CHIPS[1]:
+    named = one_code(options.code)
+    if not CODE_CHIPS[0] <= len(named.chips) <= CODE_CHIPS[1]:
         raise InputError(f"the sound card takes codes of {CODE_CHIPS[0]} to {CODE_CHIPS[1]} chips")
     # The scenario is the simulator's, with one sample a chip. Unlike it, listening has cells between them.
     truth = truth_from(options, cells_per_chip)
     played = options.cn0 if options.true_cn0 is None else options.true_cn0
+    bits = code_text(named.chips) if is_own_code(options.code) else ""
     link = Link(
-        options.code, truth.scenario.timings, options.chip_rate, options.carrier, preset.roll_off, played
+        named.name, truth.scenario.timings, options.chip_rate, options.carrier, preset.roll_off, played, bits
     )
     link.check(options.sample_rate or math.inf)
     return CardPlan(options, link, truth)

@@ -14,14 +14,14 @@ from pnacq.experiments.families.bayes import BAYES_KNOWN as FLOOR
 from pnacq.experiments.families.first_yes import FIRST_YES as BASELINE
 from pnacq.experiments.model.design import Design
 from pnacq.experiments.model.truth import Truth
-from pnacq.experiments.options.config import Config
+from pnacq.experiments.options.config import Config, read_config
 from pnacq.experiments.options.design import DesignOptions
 from pnacq.experiments.options.truth import truth_from
 from pnacq.experiments.options.tune import TuneOptions
 from pnacq.experiments.results.describe import parameter_line
 from pnacq.experiments.results.progress import news, progress
 from pnacq.experiments.solve import draft, what_would_help
-from pnacq.experiments.store.folder import open_folder, stored_settings, write_config, write_csv
+from pnacq.experiments.store.folder import CONFIG_NAME, open_folder, write_config, write_csv
 from pnacq.experiments.tuning import deadline
 from pnacq.experiments.tuning.confirm import (
     GLANCING,
@@ -96,7 +96,7 @@ def _finished(family: Family, truth: Truth, goal: Goal, options: TuneOptions, tu
     design = tuned(truth, family, goal)
     news.info("%s, %s: checking %s", turn, family.name, parameter_line(design))
     found = confirmed(design, truth, goal, options.trials)
-    found = replace(found, config=options.out and _config(options, found.design, options.out, family.name))
+    found = replace(found, config=options.out and _config(found.design, options.out, family.name))
     news.info(
         "%s, %s: %s%s",
         turn,
@@ -107,8 +107,8 @@ def _finished(family: Family, truth: Truth, goal: Goal, options: TuneOptions, tu
     return found
 
 
-def _config(options: TuneOptions, design: Design, out: Path, name: str) -> Path:
-    stored, scenario = stored_settings(options, design.truth)[0], design.scenario
+def _config(design: Design, out: Path, name: str) -> Path:
+    stored, scenario = read_config(out / CONFIG_NAME), design.scenario
     shared = {name: value for name, value in stored.items() if name in DesignOptions.model_fields}
     own = {"phase": scenario.phase, "correlators": scenario.correlators, "policy": design.policy}
     return write_config(out / f"{name}.toml", shared | own | {"set": design.parameters})
@@ -215,6 +215,6 @@ def _saved(ranking: Ranking, options: TuneOptions, goal: Goal, out: Path) -> Ran
     ranking.files.extend(save(ax, out / f"{name}.png") for name, ax in pictures.items())
     if ranking.time_against_correlators and ranking.fewest_correlators:
         fewest = deadline.with_bank(ranking.designs[0].design, goal, ranking.fewest_correlators)
-        ranking.files.append(_config(options, fewest, out, "fewest-correlators"))
+        ranking.files.append(_config(fewest, out, "fewest-correlators"))
     ranking.notes.append(f"Each design is saved as a CONFIG: pnacq simulate {ranking.designs[0].config}")
     return ranking

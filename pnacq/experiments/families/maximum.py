@@ -99,7 +99,7 @@ class MaximumAnalysis(Analysis):
             return "the bank's one estimate of the noise"
         if design.sidelobes is None or design.scenario.cfar:
             return "the code's sidelobes" if design.sidelobes else None
-        ideal = MaximumAnalysis(design.in_scenario(code_name=None), self.test)
+        ideal = MaximumAnalysis(design.in_scenario(code_name=None, chips=None), self.test)
         pairs = zip(self._chances, ideal._chances, strict=True)
         faint = all(coded.wrong <= FAINT_SIDELOBES * plain.wrong for coded, plain in pairs)
         return None if faint else "the code's sidelobes"

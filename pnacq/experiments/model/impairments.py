@@ -15,7 +15,7 @@ import numpy as np
 
 from pnacq.arrays import Floats
 from pnacq.dsp import losses
-from pnacq.dsp.codes import Chips, code_from_name, family_names
+from pnacq.dsp.codes import Chips
 from pnacq.errors import InputError
 
 if TYPE_CHECKING:
@@ -178,23 +178,22 @@ class Jammer(Impairment):
 
 @dataclass(frozen=True)
 class OtherUsers(Impairment):
-    users: int = setting(0, "Other users of the code's family.", ge=0, le=256)
+    users: int = setting(0, "Other users of the code's family, or file.", ge=0, le=256)
     users_db: float = setting(0.0, "Each one's power over the signal's, in dB.", ge=-100, le=100)
 
-    def _names(self, scenario: "Scenario") -> list[str]:
-        return family_names(scenario.code_name, self.users) if scenario.code_name else []
-
     def check(self, scenario: "Scenario") -> None:
-        if len(self._names(scenario)) < self.users:
+        if len(scenario.relatives) < self.users:
             raise InputError(
-                f"users = {self.users} needs a gold, kasami or gps code with that many relatives"
+                f"users = {self.users} needs a gold, kasami or gps code with that many relatives, "
+                "or a file with that many more codes"
             )
 
     def interferers(self, scenario: "Scenario") -> list[Interferer]:
         # Each has a frequency of its own: within the Doppler span, or else a fraction of a code line.
         spread = scenario.doppler or scenario.sample_rate / len(scenario.code) / 2
-        codes = (np.repeat(code_from_name(name), scenario.samples_per_chip) for name in self._names(scenario))
-        return [Interferer(code, self.users_db, 0.0, spread) for code in codes]
+        return [
+            Interferer(scenario.samples_of(code), self.users_db, 0.0, spread) for code in scenario.relatives
+        ]
 
     def added_density(self, scenario: "Scenario") -> float:
         return losses.user_density(self.effect.added_power, scenario.chip_rate, scenario.samples_per_chip)

@@ -10,7 +10,7 @@ import numpy as np
 from pnacq.arrays import Floats, Ints
 from pnacq.dsp.cfar import EnergyLaw
 from pnacq.dsp.chips import RECTANGULAR, Rectangular
-from pnacq.dsp.codes import Chips, code_from_name
+from pnacq.dsp.codes import Chips, m_sequence
 from pnacq.dsp.sidelobes import Sidelobes, sidelobes
 from pnacq.errors import InputError
 from pnacq.experiments.model.impairments import Impairments
@@ -41,6 +41,8 @@ class Scenario:
     prior: Floats  # over timings
     prior_name: str  # for headings
     code_name: str | None  # None for ideal cells
+    chips: Chips | None  # one period of that code
+    relatives: tuple[Chips, ...] = ()  # the codes of the other users
     cn0_dbhz: float  # which turns d into seconds
     cn0_range: tuple[float, float] | None
     chip_rate: float
@@ -218,7 +220,9 @@ class Scenario:
         """One period, an entry a sample. Ideal cells get the shortest m-sequence that covers them."""
         self.refuse_if_unlisted()
         degree = max(SHORTEST_DEGREE, math.ceil(self.timings / self.cells_per_chip).bit_length())
-        chips = code_from_name(self.code_name or f"mseq:{degree}")
+        return self.samples_of(m_sequence(degree) if self.chips is None else self.chips)
+
+    def samples_of(self, chips: Chips) -> Chips:
         if len(chips) * self.samples_per_chip > MAX_CODE_SAMPLES:
             raise InputError(f"a code period may have {MAX_CODE_SAMPLES} samples: lower samples-per-chip")
         return np.repeat(chips, self.samples_per_chip)

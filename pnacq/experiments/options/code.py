@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import BeforeValidator
 
-from pnacq.dsp.codes import Chips, code_from_name, expand_names
+from pnacq.dsp.codes import Chips, code_from_name, expand_names, family_names
 from pnacq.dsp.codes.names import is_built_in, known_names, numbers_of
 from pnacq.errors import InputError
 from pnacq.experiments.code_file import as_chips, read_codes
@@ -52,6 +52,25 @@ class Pick(NamedTuple):
         """The same rows of another file, as `--code` takes them."""
         text = f"{path}:{self.rows}" if self.rows else str(path)
         return f"./{text}" if is_built_in(text) else text
+
+    def checked(self) -> "Pick":
+        """What is no file may be a slip in a name."""
+        if not _exists(self.path):
+            typed = self.at(self.path.name)
+            raise InputError(
+                f"unknown code {typed[:60]!r}, and no file {str(self.path)[:300]!r}; {known_names(typed)}"
+            )
+        return self
+
+
+class NamedCode(NamedTuple):
+    name: str  # as results give it
+    chips: Chips
+    given: Given  # what `--code` takes for this one alone
+
+
+def is_own_code(given: object) -> bool:
+    return bool(given) and not (isinstance(given, str) and is_built_in(given))
 
 
 def is_chips(value: Sequence[Any] | np.ndarray) -> bool:
@@ -103,52 +122,52 @@ def code_beside(folder: Path, value: Any) -> Any:
     return found if isinstance(value, list) or len(found) > 1 else found[0]
 
 
-def codes_of(given: Sequence[Given]) -> Iterator[tuple[str, Chips]]:
-    """Each code once, with the name that results give it."""
+def codes_of(given: Sequence[Given]) -> Iterator[NamedCode]:
+    """Each code once."""
     items, seen = items_of(given), dict[str, Chips]()
     if not items:
         raise InputError("no code is named: try gps:1-32, mseq:10 or a file")
-    arrays = [item for item in items if not isinstance(item, str)]
-    numbers = iter(range(1, len(arrays) + 1))
-    for item in items:
-        if not isinstance(item, str):
-            yield f"{ARRAY}:{next(numbers)}" if len(arrays) > 1 else ARRAY, np.array(item, np.int8)
-            continue
-        pick = pick_of(item)
-        named = _picked(pick) if pick else ((name, code_from_name(name)) for name in expand_names(item))
-        for name, chips in named:
-            if name not in seen:
-                seen[name] = chips
-                yield name, chips
-            elif not np.array_equal(seen[name], chips):
-                raise InputError(f"two different codes would both be called {name}: rename one of the files")
+    for number, item in enumerate(items, 1):
+        for code in _codes_in(item, f"{ARRAY}:{number}" if len(items) > 1 else ARRAY):
+            if code.name not in seen:
+                seen[code.name] = code.chips
+                yield code
+            elif not np.array_equal(seen[code.name], code.chips):
+                raise InputError(f"two different codes would be called {code.name}: rename one of the files")
 
 
-def one_code(given: Given) -> tuple[str, Chips]:
-    """As `codes_of`, for the commands that take one."""
+def one_code(given: Given) -> NamedCode:
+    """For the commands that take one."""
     codes = codes_of([given])
     first = next(codes)
     if next(codes, None):
-        raise InputError(f"{str(given)[:200]!r} is not one code: this command takes one, such as {first[0]}")
+        raise InputError(f"{str(given)[:200]!r} is not one code: pick one, as in {str(first.given)[:200]}")
     return first
+
+
+def relatives_of(code: NamedCode, most: int) -> tuple[Chips, ...]:
+    """The first other codes of its family, or of its file."""
+    if not (most and isinstance(code.given, str)):
+        return ()
+    if pick := pick_of(code.given):
+        return tuple(np.delete(read_codes(pick.path), int(pick.rows or 1) - 1, axis=0)[:most])
+    return tuple(map(code_from_name, family_names(code.name, most)))
+
+
+def _codes_in(item: Given, array_name: str) -> Iterator[NamedCode]:
+    if not isinstance(item, str):
+        yield NamedCode(array_name, np.array(item, np.int8), item)
+    elif (pick := pick_of(item)) is None:
+        yield from (NamedCode(name, code_from_name(name), name) for name in expand_names(item))
+    else:
+        codes = read_codes(pick.checked().path)
+        for row in numbers_of(pick.rows) if pick.rows else range(1, len(codes) + 1):
+            if not 1 <= row <= len(codes):
+                held = f"codes 1 to {len(codes)}" if len(codes) > 1 else "one code"
+                raise InputError(f"{pick.path} holds {held}, and has no code {row}")
+            one = pick._replace(rows=str(row) if pick.rows or len(codes) > 1 else "")
+            yield NamedCode(one.at(pick.path.name), codes[row - 1], one.at(pick.path))
 
 
 def _exists(path: Path) -> bool:
     return os.path.exists(path)  # noqa: PTH110, as Path.exists raises on text too long for a name
-
-
-def _picked(pick: Pick) -> Iterator[tuple[str, Chips]]:
-    if not _exists(pick.path):
-        typed = pick.at(pick.path.name)
-        raise InputError(
-            f"unknown code {typed[:60]!r}, and no file {str(pick.path)[:300]!r}; {known_names(typed)}"
-        )
-    codes = read_codes(pick.path)
-    for row in numbers_of(pick.rows) if pick.rows else range(1, len(codes) + 1):
-        if not 1 <= row <= len(codes):
-            held = f"codes 1 to {len(codes)}" if len(codes) > 1 else "one code"
-            raise InputError(f"{pick.path} holds {held}, and has no code {row}")
-        yield (
-            pick._replace(rows=str(row) if pick.rows or len(codes) > 1 else "").at(pick.path.name),
-            codes[row - 1],
-        )

@@ -6,6 +6,7 @@ from typing import Any, get_origin
 
 from pnacq.errors import InputError
 from pnacq.experiments.options.base import SET, Options
+from pnacq.experiments.options.code import is_chips
 
 MAX_POINTS = 100_000
 WEIGHTS = ("prior", "true_prior", "cell_alpha", "cell_beta")
@@ -57,6 +58,8 @@ def _is_list(value: Any) -> bool:
 def _is_one_value(name: str, value: Any) -> bool:
     """Some settings are lists themselves."""
     first = next(iter(value))
+    if name == "code":
+        return is_chips(value)
     if name in WEIGHTS:
         return hasattr(first, "__float__") and not _is_list(first)
     if name == "cn0_range":

@@ -61,7 +61,9 @@ class _CellOptions(ScenarioOptions):
             if not (self.frequency_offset or given["doppler_rate"]):
                 needs["rf"] = "needs --doppler, --frequency-offset or --doppler-rate"
         between = "cells_per_chip", "timing_offset", "doppler", "code_drift", "echo"
-        slips = self.frequency_offset and (self.rf or radio_frequency(self.code))
+        slips = self.frequency_offset and (
+            self.rf or (isinstance(self.code, str) and radio_frequency(self.code))
+        )
         if not (slips or any(given[name] for name in between)):
             needs["pull_in"] = "needs a signal that may lie between cells, as with --cells-per-chip"
         return needs

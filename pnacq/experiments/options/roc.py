@@ -6,6 +6,7 @@ from pydantic import create_model, model_validator
 
 from pnacq.experiments.model.impairments import IMPAIRMENTS, Multipath
 from pnacq.experiments.options.base import Count, OutputOptions, flag, option
+from pnacq.experiments.options.code import Code
 from pnacq.experiments.options.impairments import ImpairmentOptions
 from pnacq.experiments.options.recording import RecordingOptions
 
@@ -51,7 +52,9 @@ class _DetectorOptions(OutputOptions):
     noise: Path | None = option(
         None, NOISE, "Measure the false alarms of this recording, which lacks --code."
     )
-    code: str = option("mseq:10", NOISE, "The code to despread it with. A look is one period, or --dwell.")
+    code: Code = option(
+        "mseq:10", NOISE, "The code, or its file, to despread it with. A look is one period, or --dwell."
+    )
 
 
 def _as_loss(name: str) -> Any:

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator
 from pnacq.experiments.families.own import names_a_file
 from pnacq.experiments.model.impairments import MAX_RATE_HZ, MAX_WAIT_S
 from pnacq.experiments.options.base import Count, Options, option
+from pnacq.experiments.options.code import Code
 from pnacq.search.priors import MAX_CELLS
 
 MAX_UNLISTED_CELLS = 10**12  # closed forms for a uniform prior need no list of the cells
@@ -58,7 +59,10 @@ class ScenarioOptions(Options):
         None, "Timings to search. Default: the code's, or 100.", ge=1, le=MAX_UNLISTED_CELLS
     )
     prior: Weights = _link("uniform", "uniform, gaussian:SIGMA (in cells), triangular, or a file of weights.")
-    code: str | None = _link(None, "mseq:DEGREE, gold:DEGREE:INDEX, gps:PRN, ... Default: ideal cells.")
+    code: Code | None = _link(
+        None,
+        "mseq:DEGREE, gold:DEGREE:INDEX, gps:PRN, ..., or FILE or FILE:3 of chips. Default: ideal cells.",
+    )
     cn0: float | None = _link(None, "C/N0 in dB-Hz. Default: 45.", ge=-30, le=150)
     chip_rate: float = _link(1.023e6, "Chips a second.", ge=1, le=MAX_RATE_HZ)
     samples_per_chip: Count | None = _link(

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from pnacq.arrays import Floats
-from pnacq.dsp.codes import code_from_name
 from pnacq.dsp.codes.names import radio_frequency
 from pnacq.errors import InputError
 from pnacq.experiments.families import built_in
 from pnacq.experiments.model.impairments import impairments_of
 from pnacq.experiments.model.scenario import USUAL_PULL_IN, Scenario
 from pnacq.experiments.model.truth import Truth
+from pnacq.experiments.options.code import NamedCode, one_code, relatives_of
 from pnacq.experiments.options.scenario import ScenarioOptions, is_file
 from pnacq.experiments.prior_file import read_prior
 from pnacq.search import priors
@@ -31,8 +31,9 @@ def truth_from(options: ScenarioOptions, cells_per_chip: int | None = None) -> T
     cell_alpha, cell_beta = (_chances(name, getattr(options, name)) for name in ("cell_alpha", "cell_beta"))
     prior, true_prior = _listed(options.prior), _listed(options.true_prior)
     listed = {"prior": prior, "true-prior": true_prior, "cell-alpha": cell_alpha, "cell-beta": cell_beta}
+    code = one_code(options.code) if options.code else None
     cells = _cells(
-        options, per_chip or 1, {name: len(each) for name, each in listed.items() if each is not None}
+        options, code, per_chip or 1, {name: len(each) for name, each in listed.items() if each is not None}
     )
     if true_prior is None and options.true_prior is not None:
         true_prior = _named(options.true_prior, cells)
@@ -40,7 +41,9 @@ def truth_from(options: ScenarioOptions, cells_per_chip: int | None = None) -> T
     scenario = Scenario(
         prior=_named(options.prior, cells) if prior is None else prior,
         prior_name=str(options.prior) if prior is None else "listed",
-        code_name=options.code,
+        code_name=code.name if code else None,
+        chips=code.chips if code else None,
+        relatives=relatives_of(code, values.get("users", 0)) if code else (),
         cn0_dbhz=usual_cn0 if options.cn0 is None else options.cn0,
         cn0_range=options.cn0_range,
         chip_rate=options.chip_rate,
@@ -59,7 +62,7 @@ def truth_from(options: ScenarioOptions, cells_per_chip: int | None = None) -> T
         timing_offset=0.0 if offset is None and per_chip is None else offset,
         doppler=doppler,
         frequency_offset=0.0 if doppler else hertz or 0.0,
-        rf=(values["rf"] or radio_frequency(options.code)) if "rf" in values else None,
+        rf=(values["rf"] or radio_frequency(code.name if code else None)) if "rf" in values else None,
         pull_in=values.get("pull_in", USUAL_PULL_IN),
         given_pull_in_hz=values.get("pull_in_hz"),
         parallel=bool(doppler) and _is_parallel(values),
@@ -79,15 +82,15 @@ def _is_parallel(values: dict[str, Any]) -> bool:
     return any(family and family.needs_all_frequencies for family in families)
 
 
-def _cells(options: ScenarioOptions, per_chip: int, sizes: dict[str, int]) -> int:
+def _cells(options: ScenarioOptions, code: NamedCode | None, per_chip: int, sizes: dict[str, int]) -> int:
     """The timings to search. `sizes` are those of the lists that have a value for each."""
-    code_cells = len(code_from_name(options.code)) * per_chip if options.code else None
+    code_cells = len(code.chips) * per_chip if code else 0
     cells = options.cells or next(iter(sizes.values()), code_cells or DEFAULT_CELLS)
     for name, size in sizes.items():
         if size != cells:
             raise InputError(f"{name} has {size} values, but there are {cells} cells")
-    if code_cells and cells > code_cells:
-        raise InputError(f"{cells} cells are more than the {code_cells} that {options.code} has")
+    if code and cells > code_cells:
+        raise InputError(f"{cells} cells are more than the {code_cells} that {code.name} has")
     return cells
 
 

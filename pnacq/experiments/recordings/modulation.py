@@ -84,7 +84,7 @@ def check_chip_rate(modulation: Modulation, rate_hz: float) -> None:
 
 def _codes(given: Sequence[Given]) -> dict[str, Chips]:
     codes: dict[str, Chips] = {}
-    for name, chips in codes_of(given):
+    for name, chips, _ in codes_of(given):
         codes[name] = chips
         if chips.size != codes[first := next(iter(codes))].size:
             raise InputError(f"{first} and {name} differ in length: take one kind of code at a time")

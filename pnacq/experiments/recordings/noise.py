@@ -10,10 +10,10 @@ from scipy import special
 
 from pnacq.arrays import Bools, Floats
 from pnacq.dsp.baseband import to_baseband
-from pnacq.dsp.codes import canonical_name, code_from_name
 from pnacq.dsp.noise_cells import cell_energies, over_neighbours
 from pnacq.errors import InputError
 from pnacq.experiments.engine.intervals import binomial_interval
+from pnacq.experiments.options.code import one_code
 from pnacq.experiments.options.roc import RocOptions
 from pnacq.experiments.recordings.modulation import carrier_and_chip_rate
 from pnacq.experiments.results.base import NOT_IN_JSON
@@ -54,6 +54,7 @@ class Despread:
     """The detector's statistics in a recording, scaled so that a threshold applies to them."""
 
     statistics: Floats  # (dwells, cells)
+    code: str
     chip_rate_hz: float
     carrier_hz: float
     dwell_s: float
@@ -63,8 +64,8 @@ class Despread:
 def despread(options: RocOptions) -> Despread:
     """Run the detector over the recording, at every timing of the code."""
     assert options.noise is not None
-    recording, code, looks = options.open(options.noise), code_from_name(options.code), options.looks
-    carrier, chip_rate = carrier_and_chip_rate(options, recording.is_audio, canonical_name(options.code))
+    recording, (name, code, _), looks = options.open(options.noise), one_code(options.code), options.looks
+    carrier, chip_rate = carrier_and_chip_rate(options, recording.is_audio, name)
     if chip_rate > recording.rate_hz:
         raise InputError(f"{recording.path} has fewer samples a second than chips: lower --chip-rate")
     longest_s = min(MAX_CHIPS / chip_rate, MAX_SAMPLES / recording.rate_hz)
@@ -90,7 +91,9 @@ def despread(options: RocOptions) -> Despread:
     if len(energies) < MIN_DWELLS or not energies.any():
         raise InputError(f"{recording.path} is silent or NaN: it holds too little noise to measure")
     ratios = over_neighbours(energies, options.cfar) if options.cfar else energies / energies.mean()
-    return Despread(ratios * looks, chip_rate, carrier, dwell_chips / chip_rate, live.size - len(energies))
+    return Despread(
+        ratios * looks, name, chip_rate, carrier, dwell_chips / chip_rate, live.size - len(energies)
+    )
 
 
 def _live_dwells(raw: NDArray[Any], dwells: int, size: float) -> Bools:
@@ -124,7 +127,7 @@ def measure(found: Despread, options: RocOptions, alpha: float, threshold: float
     low, high = interval(alpha, independent)
     enough = duration_s >= needed_s
     return Noise(
-        code=canonical_name(options.code),
+        code=found.code,
         chip_rate_hz=found.chip_rate_hz,
         carrier_hz=found.carrier_hz,
         dwell_s=found.dwell_s,

@@ -22,6 +22,7 @@ from pnacq.experiments.engine.workload import affordable_trials, workload
 from pnacq.experiments.families import family_of
 from pnacq.experiments.model.design import Design
 from pnacq.experiments.options.acquire import AcquireOptions
+from pnacq.experiments.options.code import codes_of
 from pnacq.experiments.options.truth import truth_from
 from pnacq.experiments.recordings.joint import drift_notes, joint_trials, steered_front, within_recording
 from pnacq.experiments.recordings.search import RecordingPlan
@@ -46,7 +47,8 @@ def design_for(
     chip_rate = plan.modulation.chip_rate_hz
     # A draft takes a hundredth of the chip rate, at which the code's sidelobes lie well under the noise.
     cn0 = 10 * np.log10(chip_rate) - 20 if cn0_dbhz is None else cn0_dbhz
-    usual = {"code": code, "chip_rate": chip_rate, "cn0": cn0}
+    source = next(each.given for each in codes_of(options.code or [code]) if each.name == code)
+    usual = {"code": source, "chip_rate": chip_rate, "cn0": cn0}
     if options.preset and not options.code:
         usual["cells"] = PRESETS[options.preset].cells
     if not family.needs_all_frequencies:

@@ -16,18 +16,23 @@ from pnacq.experiments.options.base import Options
 from pnacq.experiments.options.config import FORMAT_VERSION
 from pnacq.experiments.options.scenario import is_file
 from pnacq.experiments.results.base import plain
+from pnacq.experiments.store.copies import copied_codes
 
 CONFIG_NAME = "config.toml"
 LONG_LIST = 100  # more weights than this are kept in a file
 
 
 def claim_folder(out: Path, settings: Mapping[str, Any]) -> Path:
-    """Take `out` for this run, before its long work, by writing its CONFIG there. Returns the CONFIG."""
+    """Take `out` for this run, before its long work, by writing its CONFIG there. Returns the CONFIG.
+
+    A code of the user's own is copied in too.
+    """
     try:
         out.mkdir(parents=True, exist_ok=True)
         if any(out.iterdir()):
             raise InputError(f"{out} is not empty, and results are never overwritten: choose another --out")
-        return write_config(out / CONFIG_NAME, settings)
+        copied = {"code": copied_codes(out, settings["code"])} if "code" in settings else {}
+        return write_config(out / CONFIG_NAME, {**settings, **copied})
     except OSError as error:
         raise InputError(f"cannot write results to {out}: {error.strerror}") from None
 
@@ -38,7 +43,7 @@ def settings_of(options: Options) -> dict[str, Any]:
     return {name: value.resolve() if isinstance(value, Path) else value for name, value in settings.items()}
 
 
-def stored_settings(options: Options, truth: Truth) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def _stored_settings(options: Options, truth: Truth) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The options of a search as a CONFIG holds them, and the files of weights that go beside it."""
     settings, files, scenario = settings_of(options), {}, truth.scenario
     weights = {
@@ -63,7 +68,7 @@ def open_folder(out: Path | None, options: Options, truth: Truth, **settled: Any
     """Claim `out` with all that is needed to run the search again. Returns the files written."""
     if out is None:
         return []
-    settings, weights = stored_settings(options, truth)
+    settings, weights = _stored_settings(options, truth)
     files = [claim_folder(out, settings | settled)]
     for name, values in weights.items():
         files.append(out / name)

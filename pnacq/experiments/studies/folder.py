@@ -24,10 +24,10 @@ from pnacq.experiments.options.grid import WEIGHTS
 from pnacq.experiments.options.sweep import SweepOptions
 from pnacq.experiments.store.folder import CONFIG_NAME, claim_folder, write_config
 from pnacq.experiments.store.ledger import replace_file
-from pnacq.experiments.studies.identity import Identity, digest, weights_file
+from pnacq.experiments.studies.identity import Identity, copy_of
 from pnacq.experiments.studies.settings import Settings
 
-STUDY_NAME, LEDGER_NAME, LOCK_NAME, INPUTS_NAME = "study.json", "blocks.jsonl", ".lock", "inputs"
+STUDY_NAME, LEDGER_NAME, LOCK_NAME = "study.json", "blocks.jsonl", ".lock"
 AMOUNT = ("trials", "precision")
 
 
@@ -82,10 +82,8 @@ def start_folder(folder: Path, settings: Settings, identity: Identity) -> Abstra
     held = lock(folder)
     for name in WEIGHTS:
         for value in settings.values(name):
-            if file := weights_file(value):
-                copy = folder / _copy_name(*file)
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                copy.write_bytes(file[1])
+            if copy := copy_of(name, value):
+                copy.write_in(folder)
     header = Header(FORMAT_VERSION, __version__, identity)
     replace_file(folder / STUDY_NAME, [json.dumps(header._asdict(), indent=1).encode(), b"\n"])
     return held
@@ -109,17 +107,17 @@ def note_changes(folder: Path, options: SweepOptions) -> None:
 def with_copies(settings: Settings, folder: Path) -> Settings:
     """The settings with the folder's copies of their files, as the user's own may change meanwhile."""
 
-    def copied(value: Any) -> Any:
-        file = weights_file(value) if isinstance(value, str) else None
-        return str(copy) if file and (copy := folder / _copy_name(*file)).is_file() else value
+    def copied(name: str, value: Any) -> Any:
+        copy = copy_of(name, value) if isinstance(value, str) else None
+        return f"{folder / copy.place}{copy.rows}" if copy and (folder / copy.place).is_file() else value
 
-    for name in WEIGHTS:
-        settings = settings.mapped(name, copied)
+    for name in (*WEIGHTS, "code"):
+        settings = settings.mapped(name, partial(copied, name))
     return settings
 
 
 def config_of(settings: Settings) -> dict[str, Any]:
-    """The settings as the folder's CONFIG holds them: axes as lists, and files by their copies."""
+    """The settings as the folder's CONFIG holds them: axes as lists, and weights by their copies."""
     single = {name: value for name, value in settings.options if name not in ("out", "resume", "scheduler")}
     single = {name: _stored(name, value) for name, value in single.items() if value not in (None, [])}
     lists = {name: list(map(partial(_stored, name), axis)) for name, axis in settings.axes.items()}
@@ -129,12 +127,8 @@ def config_of(settings: Settings) -> dict[str, Any]:
 
 def _stored(name: str, value: Any) -> Any:
     """One value, as `config_of` holds it."""
-    if name in WEIGHTS and (file := weights_file(value)):
-        return _copy_name(*file)
+    if name in WEIGHTS and (copy := copy_of(name, value)):
+        return copy.place
     if name == "policy" and is_own(value):
         return stored_name(value)
     return "none" if value is None else value
-
-
-def _copy_name(name: str, contents: bytes) -> str:
-    return f"{INPUTS_NAME}/{digest(contents)[:8]}/{name}"

@@ -24,7 +24,8 @@ from pnacq.experiments.results.prediction import prediction_or_none
 from pnacq.experiments.results.progress import progress
 from pnacq.experiments.results.sweep import Point
 from pnacq.experiments.solve import draft
-from pnacq.experiments.studies.identity import digest, weights_file
+from pnacq.experiments.store.copies import digest
+from pnacq.experiments.studies.identity import copy_of
 from pnacq.experiments.studies.pipeline import Course, PlannedPoint, Way
 from pnacq.experiments.studies.point_design import decided_design, given_design, is_tuned
 from pnacq.experiments.studies.settings import Place, Settings
@@ -161,8 +162,8 @@ def _labels(settings: Settings) -> dict[str, list[Any]]:
 
 
 def _label(name: str, value: Any) -> Any:
-    if name in WEIGHTS and (file := weights_file(value)):
-        return file[0]
+    if copy := copy_of(name, value):
+        return copy.name + copy.rows
     if name == "echo":
         return " ".join(_label("", pair) for pair in value) or "none"
     if isinstance(value, tuple):

@@ -1,6 +1,5 @@
 """What makes two studies the same: their settings, with files and classes known by what they hold."""
 
-import hashlib
 import inspect
 import json
 from collections.abc import Iterator
@@ -10,16 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from pnacq.errors import InputError
 from pnacq.experiments.families.own import file_and_class, is_own
 from pnacq.experiments.options.base import SET
 from pnacq.experiments.options.grid import WEIGHTS
 from pnacq.experiments.options.scenario import is_file
 from pnacq.experiments.options.sweep import SweepOptions
 from pnacq.experiments.results.base import plain
+from pnacq.experiments.store.copies import Copy, code_copy, digest
 from pnacq.experiments.store.folder import LONG_LIST
 from pnacq.experiments.studies.settings import Settings
-from pnacq.experiments.text_file import MAX_BYTES
 
 # These change how many trials are made, and where, but no trial.
 FREE = ("trials", "precision", "workers", "scheduler", "title", "out", "resume")
@@ -27,12 +25,6 @@ FREE = ("trials", "precision", "workers", "scheduler", "title", "out", "resume")
 LIBRARIES = ("pnacq", "numpy", "scipy", "builtins")  # their code is no part of a user's class
 
 Identity = dict[str, Any]
-
-
-def digest(value: Any) -> str:
-    """A short SHA-256, of bytes or of a value in JSON's types."""
-    data = value if isinstance(value, bytes) else json.dumps(value, sort_keys=True).encode()
-    return hashlib.sha256(data).hexdigest()[:20]
 
 
 def identity_of(settings: Settings) -> Identity:
@@ -57,32 +49,25 @@ def difference(stored: Identity, asked: Identity) -> str | None:
     return None
 
 
-def weights_file(value: Any) -> tuple[str, bytes] | None:
-    """The name and contents of the file that holds these weights, if they are kept in one."""
-    if isinstance(value, tuple) and len(value) > LONG_LIST:
+def copy_of(name: str, value: Any) -> Copy | None:
+    """The file that holds this value of a setting, if a folder keeps it in one."""
+    if name == "code" and value:
+        return code_copy(value)
+    if name in WEIGHTS and isinstance(value, tuple) and len(value) > LONG_LIST:
         contents = "".join(f"{weight!r}\n" for weight in value).encode()
-        return f"weights-{digest(contents)[:6]}.csv", contents
-    return (Path(value).name, _contents(Path(value))) if is_file(value) else None
-
-
-def _contents(path: Path) -> bytes:
-    try:
-        if path.stat().st_size > MAX_BYTES or not path.is_file():
-            raise InputError(f"{path} should be a file of at most {MAX_BYTES >> 20} MB")
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+        return Copy(f"weights-{digest(contents)[:6]}.csv", contents)
+    return Copy.of(Path(value)) if name in WEIGHTS and is_file(value) else None
 
 
 def _identified(name: str, value: Any) -> Any:
     """A setting's value in JSON's types, with a digest in place of a file or a class."""
-    if name in WEIGHTS and (file := weights_file(value)):
-        return f"a file with the SHA-256 {digest(file[1])}"
+    if copy := copy_of(name, value):
+        return f"a file with the SHA-256 {digest(copy.contents)}{copy.rows}"
     if isinstance(value, type):
         return f"the Python class {value.__name__} with the digest {digest(list(_traits(value, set())))}"
     if name == "policy" and is_own(value):
         path, wanted = file_and_class(value)
-        return f"{wanted} in a file with the SHA-256 {digest(_contents(path))}"
+        return f"{wanted} in a file with the SHA-256 {digest(Copy.of(path).contents)}"
     if name.startswith(SET) and isinstance(value, str):
         try:
             return float(value)  # as the command line gives it

@@ -21,11 +21,12 @@ from pnacq.experiments.model.truth import Truth
 from pnacq.experiments.options.config import FIRST_RELEASE, FORMAT_VERSION
 from pnacq.experiments.results.base import plain
 from pnacq.experiments.results.progress import progress
+from pnacq.experiments.store.copies import digest
 from pnacq.experiments.store.folder import CONFIG_NAME
 from pnacq.experiments.store.ledger import Ledger
 from pnacq.experiments.studies import folder
 from pnacq.experiments.studies.corrections import changed_trials, was_solved_wrongly
-from pnacq.experiments.studies.identity import difference, digest, identity_of
+from pnacq.experiments.studies.identity import difference, identity_of
 from pnacq.experiments.studies.settings import Settings, with_policies_loaded
 
 CORRECTED = ", corrected"  # ends the ledger's name for a design that is decided a second time

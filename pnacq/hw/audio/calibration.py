@@ -10,7 +10,6 @@ import numpy as np
 from scipy import fft
 
 from pnacq.arrays import Complexes, Floats
-from pnacq.dsp.codes import code_from_name
 from pnacq.errors import RunError
 from pnacq.hw.audio.tape import Tape
 from pnacq.hw.audio.track import Track
@@ -118,7 +117,7 @@ def calibrate(tape: Tape, volume: float) -> LinkCalibration:
         raise Glitch
     latency_s = (timing.frame - timing.chip * tape.frames_per_chip) / tape.rate
     drift_ppm = (timing.step / tape.frames_per_chip - 1) * 1e6
-    cells = np.zeros(len(code_from_name(tape.link.code)), complex)
+    cells = np.zeros(len(tape.link.chips()), complex)
     np.add.at(cells, (np.arange(len(paths.gains)) - paths.early) % len(cells), paths.gains)
     return LinkCalibration(timing.later(FIT_CHIPS), latency_s, drift_ppm, paths, cells, response, rest)
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pnacq.arrays import Complexes, Floats
-from pnacq.dsp.codes import code_from_name
+from pnacq.dsp.codes import Chips, code_from_name
 from pnacq.dsp.pulse import carrier_pulse
 from pnacq.errors import InputError
 
@@ -27,6 +27,13 @@ class Link(NamedTuple):
     carrier_hz: float
     roll_off: float
     cn0_dbhz: float
+    bits: str = ""  # of a code that is not built in, as text, which can be sent to the driver
+
+    def chips(self) -> Chips:
+        """One period."""
+        if not self.bits:
+            return code_from_name(self.code)
+        return np.where(np.frombuffer(self.bits.encode(), "S1") == b"1", np.int8(-1), np.int8(1))
 
     @property
     def band_hz(self) -> tuple[float, float]:
@@ -81,6 +88,6 @@ def waveform(link: Link, sample_rate_hz: float, frames: int, start: float = 0.0)
     1.0
     """
     link.check(sample_rate_hz)
-    code = code_from_name(link.code)
+    code = link.chips()
     chips = (start + np.arange(frames)) * (link.chip_rate_hz / sample_rate_hz)
     return link.modulate(lambda first, last: code[np.arange(first, last) % len(code)], chips)

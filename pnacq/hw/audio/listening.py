@@ -8,7 +8,6 @@ from pnacq.arrays import Complexes, Floats, Ints
 from pnacq.dsp.acquisition import SearchGrid, Signal, find_codes
 from pnacq.dsp.baseband import to_baseband
 from pnacq.dsp.chips import RootRaisedCosine
-from pnacq.dsp.codes import code_from_name
 from pnacq.hw.audio.link import Link
 from pnacq.hw.audio.receiver import MAX_CN0_OVER_CHIP_RATE
 from pnacq.hw.correlator import put_outputs
@@ -30,7 +29,7 @@ class Overheard:
     """The sound as chips by the card's own clock. Times and lags are in those chips."""
 
     def __init__(self, sound: Floats, rate_hz: int, link: Link, span_hz: float):
-        self.link, self.code = link, code_from_name(link.code)
+        self.link, self.code = link, link.chips()
         self.chips = int(len(sound) / rate_hz * link.chip_rate_hz)
         count = max(int(self.chips / max(STRETCH_S * link.chip_rate_hz, 2 * len(self.code))), 1)
         self._stretch = self.chips / count

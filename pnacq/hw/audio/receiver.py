@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from pnacq.arrays import Complexes
-from pnacq.dsp.codes import code_from_name
 from pnacq.errors import RunError
 from pnacq.hw.audio.calibration import LinkCalibration, agreement, calibrate, has_slipped
 from pnacq.hw.audio.tape import Tape
@@ -62,7 +61,7 @@ class Receiver:
     _unused: int
 
     def __init__(self, tape: Tape, volume: float, add_noise: bool = True):
-        self.tape, self.link, self.code = tape, tape.link, code_from_name(tape.link.code)
+        self.tape, self.link, self.code = tape, tape.link, tape.link.chips()
         self.levels, self.glitches = Levels(), 0
         self._volume, self._add_noise = volume, add_noise
         self._ratio = 10 ** (self.link.cn0_dbhz / 10) / self.link.chip_rate_hz

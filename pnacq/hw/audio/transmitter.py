@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from pnacq.arrays import Complexes, Floats
-from pnacq.dsp.codes import code_from_name
 from pnacq.hw.audio.link import FADE_S, Link
 from pnacq.hw.audio.track import Track
 
@@ -26,7 +25,7 @@ class AudioTransmitter:
     def __init__(self, link: Link, sample_rate_hz: float, seed: int):
         self.mix = Mix(0.0, 0.0)
         self._link, self._chips_per_frame = link, link.chip_rate_hz / sample_rate_hz
-        self._code, self._rng = code_from_name(link.code), np.random.default_rng(seed)
+        self._code, self._rng = link.chips(), np.random.default_rng(seed)
         self._symbols = Track(self._draw, 2**15, np.complex128)
         self._loud_from = 0
 
