@@ -27,6 +27,10 @@ class ChipShape(Protocol):
         """The band on each side of the carrier that samples must hold."""
 
     @property
+    def main_lobe(self) -> float:
+        """The spectrum's first zero beyond its peak. A search keeps the band within it."""
+
+    @property
     def has_edges(self) -> bool:
         """Whether the waveform jumps, so that it matters on which side of an edge a sample falls."""
 
@@ -49,6 +53,10 @@ class Rectangular(NamedTuple):
     @property
     def half_band(self) -> float:
         return 0.5
+
+    @property
+    def main_lobe(self) -> float:
+        return 1.0
 
     @property
     def has_edges(self) -> bool:
@@ -82,6 +90,10 @@ class Boc(NamedTuple):
         return 1.0
 
     @property
+    def main_lobe(self) -> float:
+        return 2.0
+
+    @property
     def has_edges(self) -> bool:
         return True
 
@@ -105,6 +117,10 @@ class RootRaisedCosine(NamedTuple):
     @property
     def half_band(self) -> float:
         return (1 + self.roll_off) / 2
+
+    @property
+    def main_lobe(self) -> float:
+        return self.half_band
 
     def waveform(self, signs: Signs, times: Floats) -> NDArray[Any]:
         pulse, centres = carrier_pulse(1.0, 0.0, self.roll_off), times - 0.5

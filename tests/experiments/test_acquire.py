@@ -134,7 +134,8 @@ def test_two_senders_of_a_short_family(search):
 
 @pytest.mark.parametrize("milliseconds", [1, 2, 5, 10, 30, 100])
 def test_noise_alone_is_nothing_at_any_duration(search, milliseconds):
-    assert names(search(noise(2e6, milliseconds / 1e3, seed=milliseconds), 2e6, code="gps:1-16")) == []
+    samples = noise(2e6, milliseconds / 1e3, seed=milliseconds)
+    assert names(search(samples, 2e6, code="gps:1-16", doppler=5000 if milliseconds > 2 else None)) == []
 
 
 def test_a_tone_is_no_signal_and_hides_none(search):

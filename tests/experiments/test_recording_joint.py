@@ -12,8 +12,8 @@ from pnacq.dsp.baseband import to_baseband
 from pnacq.experiments.engine import step
 from pnacq.experiments.options.acquire import AcquireOptions
 from pnacq.experiments.recordings.joint import joint_trials, steered_front
+from pnacq.experiments.recordings.plan import plan_search
 from pnacq.experiments.recordings.policy import design_for
-from pnacq.experiments.recordings.search import plan_search
 from pnacq.hw.front_end import TICKS_A_SAMPLE
 from tests.agreement import CHANCE, Z
 

@@ -39,23 +39,31 @@ def confirm(
     grid: SearchGrid,
     replicas: Mapping[str, Samples],
     peaks: Mapping[str, Peak],
+    fits: Mapping[str, Fit],
     allowed: float,
     strongest: float,
     mapper: Mapper,
 ) -> Verdicts:
-    """`allowed` is the chance of a false alarm for one code. `strongest` is an energy subtracted earlier."""
+    """`allowed` is the chance of a false alarm for one code. `strongest` is an energy subtracted earlier.
 
-    def examine(samples: Samples, name: str) -> tuple[Confirmed, Samples]:
+    `fits` has those of the peaks that are worth a closer look. They hold until a loud signal is subtracted.
+    """
+
+    def examine(samples: Samples, disturbed: bool, name: str) -> tuple[Confirmed, Samples]:
         replica, peak = replicas[name], peaks[name]
-        fit = refine(samples, grid, replica, peak)
-        signal, chance = fitted_signal(samples, grid, replica, fit), peak.chance
+        fit = refine(samples, grid, replica, peak) if disturbed else fits[name]
+        signal, energy = fitted_signal(samples, grid, replica, fit)
+        fit, chance = fit._replace(energy=energy), peak.chance
         if chance > allowed:
             chance = chance_after_refining(samples, samples - signal, grid, replica, fit)
         return Confirmed(fit, chance), signal
 
-    confirmed, explained = {}, []
-    for group in _groups(peaks, grid):
-        for name, (found, signal) in zip(group, mapper(partial(examine, samples), group), strict=True):
+    confirmed: dict[str, Confirmed] = {}
+    explained = []
+    for group in _groups({name: peak for name, peak in peaks.items() if name in fits}, grid):
+        disturbed = any(_is_loud(peaks[name], grid) for name in confirmed)
+        examined = mapper(partial(examine, samples, disturbed), group)
+        for name, (found, signal) in zip(group, examined, strict=True):
             peak = peaks[name]
             if found.chance > allowed or found.fit.energy * RANGE_A_CHIP * grid.chips < strongest:
                 continue
@@ -70,13 +78,16 @@ def confirm(
 
 
 def _groups(peaks: Mapping[str, Peak], grid: SearchGrid) -> Iterator[list[str]]:
-    """The peaks worth a closer look, highest first. One that may disturb the others is alone."""
-    waiting = sorted((name for name in peaks if peaks[name].chance < 1), key=lambda name: -peaks[name].energy)
+    """Highest first. One that may disturb the others is alone."""
+    waiting = sorted(peaks, key=lambda name: -peaks[name].energy)
     while waiting:
-        peak = peaks[waiting[0]]
-        count = TOGETHER if peak.energy * grid.leakage < BACKGROUND * peak.floor else 1
+        count = 1 if _is_loud(peaks[waiting[0]], grid) else TOGETHER
         yield waiting[:count]
         del waiting[:count]
+
+
+def _is_loud(peak: Peak, grid: SearchGrid) -> bool:
+    return peak.energy * grid.leakage >= BACKGROUND * peak.floor
 
 
 def _product(a: Samples, b: Samples) -> float:

@@ -1,7 +1,4 @@
-"""Refine a peak between the grid's points, and subtract its signal.
-
-Here looks start where the code does, so a data bit never changes within a period.
-"""
+"""Refine a peak between the grid's points, and subtract its signal."""
 
 import math
 from typing import NamedTuple
@@ -12,95 +9,102 @@ from scipy import fft
 from pnacq.arrays import Floats
 from pnacq.dsp.acquisition.coarse import Peak
 from pnacq.dsp.acquisition.grid import SearchGrid
+from pnacq.dsp.acquisition.looks import AlignedLooks, templates
+from pnacq.dsp.acquisition.onset import onset
+from pnacq.dsp.acquisition.rate import MOST_GAIN, gains_tried, slip
 from pnacq.dsp.baseband import Samples, phasor, stretched
 
 # A look is cut into this many sums, whose spectrum shows Doppler well beyond the peak's row.
 PIECES = 32
 OVERSAMPLING = 16
-TIMING_STEPS = np.linspace(-1.5, 1.5, 7)
+# The rate that the Doppler implies is taken if it keeps this share of the peak.
+NEARLY_AS_HIGH = 0.8
 
 
 class Fit(NamedTuple):
     """A signal in the stretched samples."""
 
     stretch: int
+    # At the middle of the recording.
     lag: float
     # Cycles a look.
     frequency: float
     # Summed over the looks, with that of the noise.
     energy: float
     looks: int
-
-
-class _Looks(NamedTuple):
-    """The samples, a look to a row. Zeros pad the first and last; `shares` says how much is real."""
-
-    rows: Samples
-    shares: Floats
-    lead: int
-
-    @classmethod
-    def of(cls, samples: Samples, lag: int, size: int) -> "_Looks":
-        lead = -lag % size
-        count = -(-(lead + samples.size) // size)
-        rows = np.zeros(count * size, np.complex64)
-        rows[lead : lead + samples.size] = samples
-        edges = np.clip(np.arange(count + 1) * size, lead, lead + samples.size)
-        return cls(rows.reshape(count, size), np.diff(edges) / size, lead)
-
-    def energy(self, sums: Samples) -> Floats:
-        """Of `sums` with shape (looks, hypotheses), weighted so that every look has the same noise."""
-        return np.asarray((np.abs(sums) ** 2 / self.shares[:, None]).sum(axis=0))
-
-    def correlate(self, templates: Samples) -> Samples:
-        # Not a matrix product: BLAS would start threads of its own, which cost more than they save.
-        return np.asarray(np.vecdot(templates, self.rows[:, None]))
+    # The sample at which the signal begins.
+    begins: int
+    # Whether its sign changes between many of the looks.
+    flickers: bool
+    # The samples that the code gains beyond the stretch.
+    left: float = 0.0
+    # Whether the code's rate is none that the grid expects at this Doppler.
+    own_rate: bool = False
 
 
 def refine(samples: Samples, grid: SearchGrid, replica: Samples, peak: Peak) -> Fit:
-    fit = _fit(samples, grid, replica, peak.stretch, peak.lag, peak.row / 2)
-    # Neighbouring stretches score much alike, and the refined Doppler says which ones can be true.
-    stretches = {round(gain) for gain in _gains(grid, fit, samples.size)}
-    if fit.stretch in stretches:
-        return fit
-    others = [
-        _fit(samples, grid, replica, stretch, round(fit.lag + (stretch - fit.stretch) / 2), fit.frequency)
-        for stretch in stretches
-    ]
-    best = max(others, key=lambda other: other.energy)
-    return best if best.energy > 0.8 * fit.energy else fit
+    def fit_at(stretch: int, lag: float, frequency: float) -> tuple[Fit, AlignedLooks]:
+        looks = AlignedLooks.of(stretched(samples, stretch), round(lag), grid.look_size)
+        return _fit(looks, grid, replica, stretch, round(lag), frequency), looks
+
+    def faster(fit: Fit, gain: int, delay: float = 0.0) -> tuple[Fit, AlignedLooks]:
+        size = samples.size + fit.stretch
+        return fit_at(fit.stretch + gain, fit.lag + delay + gain / 2, fit.frequency * size / (size + gain))
+
+    fit, looks = fit_at(peak.stretch, peak.lag, peak.row / 2)
+    # Neighbouring stretches score much alike, and the refined Doppler says which ones are likely.
+    gains = {round(gain) for gain in _expected_gains(fit, grid, samples.size)}
+    if 0 not in gains:
+        other = max((faster(fit, gain) for gain in sorted(gains)), key=lambda other: other[0].energy)
+        if other[0].energy - peak.floor > NEARLY_AS_HIGH * (fit.energy - peak.floor):
+            fit, looks = other
+    for _ in range(3 + gains_tried(samples.size) // MOST_GAIN):
+        gain, delay, fraction = slip(
+            looks, grid, replica, math.remainder(fit.lag + looks.lead, grid.size), fit.frequency
+        )
+        if not gain or (other := faster(fit, gain, delay))[0].energy <= fit.energy:
+            break
+        fit, looks = other
+    left = min(_expected_gains(fit, grid, samples.size), key=abs)
+    if abs(left) >= 1:
+        return fit._replace(left=fraction, own_rate=True)
+    # Under half a sample, the direction of the drift is not known.
+    return fit._replace(left=left if fit.stretch else 0.0)
 
 
 def refit(samples: Samples, grid: SearchGrid, replica: Samples, fit: Fit) -> Fit:
-    return _fit(samples, grid, replica, fit.stretch, round(fit.lag), fit.frequency)
+    """At the same rate."""
+    looks = AlignedLooks.of(stretched(samples, fit.stretch), round(fit.lag), grid.look_size)
+    again = _fit(looks, grid, replica, fit.stretch, round(fit.lag), fit.frequency)
+    return again._replace(left=fit.left, own_rate=fit.own_rate)
 
 
 def motion(fit: Fit, grid: SearchGrid, size: int) -> tuple[float, float, float]:
     """When a period starts, in seconds from the first of `size` samples; the Doppler in hertz; the drift."""
-    left = min((gain - fit.stretch for gain in _gains(grid, fit, size)), key=abs)
-    # Under half a sample, the direction of the drift is not known.
-    left = left if fit.stretch and abs(left) < 1 else 0
     # The lag is a mean over the recording, so half of the drift that the stretch left is in it.
     scale = 1 + fit.stretch / size
-    start_s = (fit.lag + left / 2) / scale / grid.rate_hz
-    return start_s, fit.frequency * scale / grid.look_s, (fit.stretch + left) / size
+    start_s = (fit.lag + fit.left / 2) / scale / grid.rate_hz
+    return start_s, fit.frequency * scale / grid.look_s, (fit.stretch + fit.left) / size
 
 
-def fitted_signal(samples: Samples, grid: SearchGrid, replica: Samples, fit: Fit) -> Samples:
-    """The signal's part of `samples`. Each look has a few taps of its own, for data, filter and drift."""
+def fitted_signal(samples: Samples, grid: SearchGrid, replica: Samples, fit: Fit) -> tuple[Samples, float]:
+    """The signal's part of `samples`, and the energy that the fit has in them.
+
+    Each look has a few taps of its own, for data, filter and drift.
+    """
     lag = round(fit.lag)
-    looks = _Looks.of(stretched(samples, fit.stretch), lag, grid.look_size)
-    templates = _templates(grid, replica, fit.lag - lag + cancelling_taps(grid), fit.frequency)
-    sums = looks.correlate(templates)
-    weights = np.einsum("ts,ls->lt", _inverse_gram(templates), sums)
-    end = looks.lead + samples.size + fit.stretch
+    looks = AlignedLooks.of(stretched(samples, fit.stretch), lag, grid.look_size)
+    taps = templates(grid, replica, fit.lag - lag + cancelling_taps(grid), fit.frequency)
+    sums = looks.correlate(taps)
+    weights = np.einsum("ts,ls->lt", _inverse_gram(taps), sums)
+    end = looks.lead + looks.size
     for row in {0, len(sums) - 1}:
         held = slice(max(0, looks.lead - row * grid.look_size), end - row * grid.look_size)
-        weights[row] = _inverse_gram(templates[:, held]) @ sums[row]
+        weights[row] = _inverse_gram(taps[:, held]) @ sums[row]
     # In real numbers, for which einsum is quick: (a + jb) t = a t + b (jt).
-    both = np.stack([templates, 1j * templates], axis=1).view(np.float32).reshape(2 * len(templates), -1)
+    both = np.stack([taps, 1j * taps], axis=1).view(np.float32).reshape(2 * len(taps), -1)
     model = np.einsum("lt,ts->ls", np.ascontiguousarray(weights).view(np.float32), both).view(np.complex64)
-    return stretched(model.ravel()[looks.lead : end], -fit.stretch)
+    return stretched(model.ravel()[looks.lead : end], -fit.stretch), float(looks.energy(sums)[len(taps) // 2])
 
 
 def cancelling_taps(grid: SearchGrid) -> Floats:
@@ -109,45 +113,53 @@ def cancelling_taps(grid: SearchGrid) -> Floats:
     return np.arange(-reach, reach + 1.0)
 
 
-def _inverse_gram(templates: Samples) -> Samples:
+def _inverse_gram(taps: Samples) -> Samples:
     """With a little added to the diagonal, since a sliver of a look cannot tell its taps apart."""
-    gram = np.vecdot(templates[:, None], templates)
+    gram = np.vecdot(taps[:, None], taps)
     return np.linalg.inv(gram + (1e-5 * gram.trace() + 1e-12) * np.eye(len(gram))).astype(np.complex64)
 
 
-def _gains(grid: SearchGrid, fit: Fit, size: int) -> list[float]:
-    """The samples that the code may gain over the recording, at the fit's Doppler."""
-    return [drift * fit.frequency / grid.look_s * size for drift in grid.drifts]
+def _expected_gains(fit: Fit, grid: SearchGrid, size: int) -> list[float]:
+    """The samples that the code may gain beyond the fit's stretch, at its Doppler."""
+    return [drift * size - fit.stretch for drift in grid.drifts_at(motion(fit, grid, size)[1])]
 
 
 def _fit(
-    samples: Samples, grid: SearchGrid, replica: Samples, stretch: int, lag: int, frequency: float
+    looks: AlignedLooks, grid: SearchGrid, replica: Samples, stretch: int, lag: int, frequency: float
 ) -> Fit:
-    looks = _Looks.of(stretched(samples, stretch), lag, grid.look_size)
-    energies = looks.energy(looks.correlate(_templates(grid, replica, TIMING_STEPS, frequency)))
-    shift = float(np.interp(_summit(energies), np.arange(TIMING_STEPS.size), TIMING_STEPS))
-    offset, spread = _doppler_within_looks(looks, _templates(grid, replica, np.array([shift]), frequency)[0])
+    """The looks start at `lag`."""
+
+    def template(delay: float, frequency: float) -> Samples:
+        return np.asarray(templates(grid, replica, np.array([delay]), frequency)[0])
+
+    count = min(PIECES, grid.look_size // 4)
+    if not grid.aligned:
+        # A change of sign within the grid's looks moves the peak by up to a cycle, where these hold nothing.
+        frequency += _doppler_within_looks(looks, looks.pieces(template(0, frequency), count)[0])[0]
+    delays = np.arange(-2 * grid.peak_reach, 2 * grid.peak_reach + 1) / 2
+    energies = looks.energy(looks.correlate(templates(grid, replica, delays, frequency)))
+    delay = float(delays[0] + _summit(energies) / 2)
+    pieces, firsts = looks.pieces(template(delay, frequency), count)
+    offset, spread, noise = _doppler_within_looks(looks, pieces)
+    begins = onset(looks, pieces * phasor(-offset / count, count), firsts, noise)
     frequency += offset
-    sums = looks.correlate(_templates(grid, replica, np.array([shift]), frequency))
+    sums = looks.correlate(template(delay, frequency)[None])
     frequency += _doppler_between_looks(sums[looks.shares == 1, 0], frequency, spread)
-    return Fit(stretch, lag + shift, frequency, float(looks.energy(sums)[0]), len(sums))
+    turns = sums[1:, 0] * sums[:-1, 0].conj() * np.exp(-2j * np.pi * frequency)
+    flickers = bool(turns.real.sum() < np.abs(turns).sum() / 2)
+    return Fit(stretch, lag + delay, frequency, float(looks.energy(sums)[0]), len(sums), begins, flickers)
 
 
-def _templates(grid: SearchGrid, replica: Samples, delays: Floats, frequency: float) -> Samples:
-    """Shape (delays, samples of a look): the signal that would arrive at each delay."""
-    turns = (np.outer(delays, grid.lines) * (-2 * np.pi / grid.size)).astype(np.float32)
-    periods = fft.ifft(replica * (np.cos(turns) + 1j * np.sin(turns)), overwrite_x=True)
-    return np.asarray(np.tile(periods, grid.periods) * phasor(frequency / grid.look_size, grid.look_size))
+def _doppler_within_looks(looks: AlignedLooks, pieces: Samples) -> tuple[float, float, float]:
+    """The offset at which the looks hold the most energy, and its standard error, in cycles a look.
 
-
-def _doppler_within_looks(looks: _Looks, template: Samples) -> tuple[float, float]:
-    """The offset at which the looks hold the most energy, and its standard error, in cycles a look."""
-    pieces = min(PIECES, template.size // 4)
-    sums = np.add.reduceat(looks.rows * template.conj(), np.arange(pieces) * template.size // pieces, axis=1)
-    energies = fft.fftshift(looks.energy(fft.fft(sums, pieces * OVERSAMPLING)))
-    excess = max(energies.max() / (np.median(energies) or 1) - 1, 1e-3)
+    The third value is the energy of one look at other offsets.
+    """
+    energies = fft.fftshift(looks.energy(fft.fft(pieces, pieces.shape[1] * OVERSAMPLING)))
+    floor = float(np.median(energies))
+    excess = max(energies.max() / (floor or 1) - 1, 1e-3)
     spread = math.sqrt(6 * (1 + 1 / excess) / (excess * looks.shares.sum())) / (2 * math.pi)
-    return (_summit(energies) - energies.size // 2) / OVERSAMPLING, spread
+    return (_summit(energies) - energies.size // 2) / OVERSAMPLING, spread, floor / len(pieces)
 
 
 def _doppler_between_looks(sums: Samples, frequency: float, spread: float) -> float:

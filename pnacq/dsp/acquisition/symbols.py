@@ -24,11 +24,12 @@ class Symbols(NamedTuple):
 
 
 def chip_symbols(samples: Samples, grid: SearchGrid, code: Chips, start_chips: float) -> Symbols:
-    """`samples` are two a chip, with the Doppler removed. A period begins `start_chips` after the first."""
+    """`samples` are `grid.samples_a_chip`, with no Doppler. A period begins `start_chips` after the first."""
     whole, part = divmod(start_chips + 0.5, 1)
-    frequency = 2 * fft.fftfreq(samples.size)
-    matched = grid.pulse(frequency) * np.exp(2j * np.pi * frequency * part)
-    values = fft.ifft(fft.fft(without_tones(samples, grid.size)) * matched.astype(np.complex64))[::2]
+    frequency = grid.samples_a_chip * fft.fftfreq(samples.size)
+    matched = grid.pulse(frequency).conj() * np.exp(2j * np.pi * frequency * part)
+    spectrum = fft.fft(without_tones(samples, grid.size)) * matched.astype(np.complex64)
+    values = fft.ifft(spectrum)[:: grid.samples_a_chip]
     turned = np.roll(code, int(whole))
     # Sums end where periods do, so that no data bit changes within one.
     edges = np.unique(np.r_[0, np.arange(int(whole) % code.size, values.size, code.size)])

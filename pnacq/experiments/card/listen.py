@@ -22,7 +22,7 @@ from pnacq.experiments.families import family_of
 from pnacq.experiments.model.design import Design
 from pnacq.experiments.model.scenario import Scenario
 from pnacq.experiments.options.loopback import LoopbackOptions
-from pnacq.experiments.recordings.search import AUDIO_SPAN
+from pnacq.experiments.recordings.plan import AUDIO_SPAN
 from pnacq.experiments.results.base import footer
 from pnacq.experiments.results.measurement import Measurement
 from pnacq.experiments.results.progress import progress

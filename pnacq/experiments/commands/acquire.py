@@ -10,13 +10,8 @@ from pnacq.dsp.acquisition import Findings, Surface, surface
 from pnacq.dsp.baseband import Samples
 from pnacq.experiments.options.acquire import AcquireOptions
 from pnacq.experiments.options.config import Config
-from pnacq.experiments.recordings.search import (
-    Detection,
-    RecordingPlan,
-    detection_of,
-    plan_search,
-    run_search,
-)
+from pnacq.experiments.recordings.plan import RecordingPlan, plan_search
+from pnacq.experiments.recordings.search import Detection, detection_of, run_search
 from pnacq.experiments.results.base import NOT_IN_JSON, Result, footer, plain, table, text
 from pnacq.experiments.store.folder import claim_folder, open_folder, settings_of, write_csv
 
@@ -38,8 +33,11 @@ class Acquisition(Result):
     sample_rate_hz: float
     carrier_hz: float
     chip_rate_hz: float
+    # The part and the span that the detections are from. They are moved if those asked for hold nothing.
+    start_s: float
     duration_s: float
     coherent_s: float
+    doppler_centre_hz: float
     doppler_span_hz: float
     codes: list[str]
     false_alarm_per_search: float
@@ -57,9 +55,10 @@ class Acquisition(Result):
 
     def report(self) -> RenderableType:
         searched = self.codes[0] if len(self.codes) == 1 else f"{len(self.codes)} codes"
+        start = f" from {self.start_s:.6g} s" if self.start_s else ""
         settings = (
-            f"Searched {self.duration_s:.4g} s for {searched} at {self.chip_rate_hz:.10g} chips/s, "
-            f"on {self.carrier_hz:.10g} ± {self.doppler_span_hz:g} Hz. "
+            f"Searched {self.duration_s:.4g} s{start} for {searched} at {self.chip_rate_hz:.10g} chips/s, "
+            f"on {self.carrier_hz + self.doppler_centre_hz:.10g} ± {self.doppler_span_hz:g} Hz. "
             f"False alarms: {self.false_alarm_per_search:g} per search."
         )
         rows = [
@@ -76,12 +75,14 @@ class Acquisition(Result):
 
     def timing_chips(self, found: Detection) -> float:
         """From the first sample searched to the start of a period."""
-        return (found.start_s - self.plan.part.start / self.sample_rate_hz) * self.chip_rate_hz
+        return (found.start_s - self.start_s) * self.chip_rate_hz
 
     def surface(self, code: str) -> Surface:
         """The energy of one of `codes` at every timing and Doppler."""
         chips, peak = self.plan.modulation.codes[code], self.findings.peaks[code]
-        return surface(self.samples, self.plan.grid, chips, peak.stretch)
+        drifts = {signal.code: signal.drift for signal in self.findings.signals}
+        stretch = round(drifts[code] * self.samples.size) if code in drifts else peak.stretch
+        return surface(self.samples, self.plan.grid, chips, stretch)
 
     def figure(self, code: str | None = None) -> "Figure":
         """The surface of `code`, by default the strongest, and the highest peak of each."""
@@ -98,7 +99,8 @@ def acquire(file: str | Path | None = None, config: Config = None, **given: Any)
     options = AcquireOptions.load(config, given | {"file": file})
     plan = plan_search(options)
     files = _open_folder(options, plan)
-    samples, findings, notes = run_search(plan, options)
+    searched = run_search(plan, options)
+    plan, findings, notes = searched.plan, searched.findings, searched.notes
     measured = None
     if options.policy and findings.signals:
         from pnacq.experiments.recordings.policy import run_policy
@@ -108,13 +110,15 @@ def acquire(file: str | Path | None = None, config: Config = None, **given: Any)
     elif options.policy:
         notes.append("The policy was not run: there is no signal to score it by.")
     result = Acquisition(
-        detections=[detection_of(signal, plan) for signal in findings.signals],
+        detections=[detection_of(signal, searched) for signal in findings.signals],
         file=plan.recording.path,
         sample_rate_hz=plan.recording.rate_hz,
         carrier_hz=plan.modulation.carrier_hz,
         chip_rate_hz=plan.modulation.chip_rate_hz,
+        start_s=plan.start_s,
         duration_s=plan.duration_s,
         coherent_s=plan.grid.look_s,
+        doppler_centre_hz=plan.grid.centre_hz,
         doppler_span_hz=plan.grid.span_hz,
         codes=list(plan.modulation.codes),
         false_alarm_per_search=options.false_alarm,
@@ -123,7 +127,7 @@ def acquire(file: str | Path | None = None, config: Config = None, **given: Any)
         measured=measured,
         title=options.title,
         plan=plan,
-        samples=samples,
+        samples=searched.samples,
         findings=findings,
     )
     if options.out:

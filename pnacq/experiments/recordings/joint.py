@@ -14,7 +14,7 @@ from pnacq.experiments.engine.fronts import cell_grid
 from pnacq.experiments.engine.loops import compiled_trials
 from pnacq.experiments.engine.trials.job import Block, Job
 from pnacq.experiments.model.design import Design
-from pnacq.experiments.recordings.search import RecordingPlan
+from pnacq.experiments.recordings.plan import RecordingPlan
 from pnacq.hw.steered_recording import Sighting, SteeredRecording
 from pnacq.kernel import state
 
@@ -59,6 +59,9 @@ def drift_notes(plan: RecordingPlan, signal: Signal) -> list[str]:
     expected = plan.modulation.drift * signal.doppler_hz
     if abs(signal.drift - expected) * plan.modulation.chip_rate_hz * plan.duration_s < NOTICEABLE_CHIPS:
         return []
+    if signal.own_rate:
+        chip_rate = plan.modulation.chip_rate_hz * (1 + signal.drift - expected)
+        return [f"The policy does not expect the code's own rate. Give --chip-rate {chip_rate:.10g}."]
     if plan.recording.is_audio:
         return ["The policy expects the code to drift with its Doppler. As it does not, give --rf 0."]
     return [

@@ -25,7 +25,7 @@ from pnacq.experiments.options.acquire import AcquireOptions
 from pnacq.experiments.options.code import codes_of
 from pnacq.experiments.options.truth import truth_from
 from pnacq.experiments.recordings.joint import drift_notes, joint_trials, steered_front, within_recording
-from pnacq.experiments.recordings.search import RecordingPlan
+from pnacq.experiments.recordings.plan import RecordingPlan
 from pnacq.experiments.results.measurement import Measurement, measurement
 from pnacq.experiments.results.progress import progress
 from pnacq.experiments.solve import design_at, design_from
@@ -53,11 +53,13 @@ def design_for(
         usual["cells"] = PRESETS[options.preset].cells
     if not family.needs_all_frequencies:
         return design_from(options.design_options(**usual), sampled=True)
+    if plan.grid.samples_a_chip > 2:
+        raise InputError(f"{family.name} does not search a recording for BOC chips: take bayes-visit")
     usual |= {
         # Any stronger, its own sidelobes are the noise, so that a correlator hears it no better.
         "cn0": min(cn0, 10 * np.log10(chip_rate)),
         "cells_per_chip": 1,
-        "doppler": plan.grid.span_hz,
+        "doppler": plan.grid.reach_hz,
         "bit_rate": plan.modulation.usual_bit_rate(code),
     }
     given, drift = options.design_options(**usual), plan.modulation.drift
@@ -79,9 +81,9 @@ def run_policy(options: AcquireOptions, plan: RecordingPlan, signal: Signal) -> 
     work = workload(design, "statistic")
     trials, records = options.trials or affordable_trials(work, engine, DEFAULT_SECONDS, DEFAULT_TRIALS), []
     if design.family.needs_all_frequencies:
-        samples = _two_a_chip(raw, plan, plan.modulation.chip_rate_hz)
+        samples = _main_lobe(raw, plan, plan.modulation.chip_rate_hz)
         searches = joint_trials(design, steered_front(design, plan, samples, signal), options.seed, trials)
-        among = f"{design.cells} chips and ±{plan.grid.span_hz:g} Hz"
+        among = f"{design.cells} chips and ±{plan.grid.reach_hz:g} Hz"
         remarks = drift_notes(plan, signal)
     else:
         searches = _trials_on_cells(design, symbols, options.seed, trials)
@@ -108,14 +110,16 @@ def run_policy(options: AcquireOptions, plan: RecordingPlan, signal: Signal) -> 
     return measured, notes
 
 
-def _two_a_chip(raw: NDArray[Any], plan: RecordingPlan, chip_rate: float) -> Samples:
-    return to_baseband(raw, plan.recording.rate_hz, plan.modulation.carrier_hz, 2 * chip_rate)
+def _main_lobe(raw: NDArray[Any], plan: RecordingPlan, chip_rate: float) -> Samples:
+    return to_baseband(
+        raw, plan.recording.rate_hz, plan.modulation.carrier_hz, plan.grid.samples_a_chip * chip_rate
+    )
 
 
 def _symbols_on(signal: Signal, raw: NDArray[Any], plan: RecordingPlan) -> Symbols:
     chip_rate = plan.modulation.chip_rate_hz * (1 + signal.drift)
-    samples = _two_a_chip(raw, plan, chip_rate)
-    samples *= phasor(-signal.doppler_hz / (2 * chip_rate), samples.size)
+    samples = _main_lobe(raw, plan, chip_rate)
+    samples *= phasor(-signal.doppler_hz / (plan.grid.samples_a_chip * chip_rate), samples.size)
     return chip_symbols(samples, plan.grid, plan.modulation.codes[signal.code], signal.start_s * chip_rate)
 
 

@@ -44,6 +44,7 @@ class Overheard:
             RootRaisedCosine(link.roll_off),
             rate_hz,
             drifts,
+            steady=True,
         )
         self.signals: list[Signal | None] = []
         for index in range(count):

@@ -1,0 +1,63 @@
+"""A code's own rate, from how its peak moves from look to look."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from pnacq.dsp.acquisition.grid import CLOCK_ERROR, SearchGrid
+from pnacq.dsp.acquisition.lines import line_sums, segments
+from pnacq.dsp.acquisition.looks import AlignedLooks, delayed
+from pnacq.dsp.baseband import Samples, phasor
+
+# Samples gained that are tried at once, each way. A greater gain is reached in steps.
+MOST_GAIN = 64
+# The logarithm of the likelihood ratio by which another rate must win: 3.5 standard deviations.
+CONVINCING = 6.0
+
+
+class Slip(NamedTuple):
+    """In samples. `gain` is 0 unless the looks clearly favour another rate than that of their stretch."""
+
+    # What the code gains over all the looks.
+    gain: int
+    # By how much its lag at their middle is later than was thought.
+    delay: float
+    # An estimate of the gain between whole samples, which holds if `gain` is 0.
+    fraction: float
+
+
+def gains_tried(size: int) -> int:
+    """Each way, in a recording of `size` samples."""
+    return math.ceil(CLOCK_ERROR * size)
+
+
+def slip(looks: AlignedLooks, grid: SearchGrid, replica: Samples, delay: float, frequency: float) -> Slip:
+    """Of a peak that lies `delay` samples into the looks."""
+    reach = min(gains_tried(looks.size), MOST_GAIN)
+    steady = looks.rows * phasor(-frequency / grid.look_size, grid.look_size)
+    spectra = fft.fft(steady.reshape(len(steady), grid.periods, -1).sum(axis=1), overwrite_x=True)
+    # Lags are half samples from here on. A smeared peak may lie at either end of its line.
+    width = reach + math.ceil(grid.peak_reach)
+    near = np.arange(-width, width + 1) % grid.size
+    halves = [
+        fft.ifft(spectra * shifted.conj(), overwrite_x=True)
+        for shifted in delayed(grid, replica, delay + np.array([0, 0.5]))
+    ]
+    noise = float(np.mean(np.abs(halves[0]) ** 2)) * len(steady) / looks.shares.sum()
+    # A sliver of a look is not weighted up here, or a click in it could decide the rate.
+    by_look = np.abs(np.stack([half[:, near] for half in halves], axis=2).reshape(len(steady), -1)) ** 2
+    firsts, times = segments(looks.shares, 4 * reach)
+    energies = np.add.reduceat(by_look, firsts)
+    lines = line_sums(energies, times, 2 * np.arange(-reach, reach + 1))[:, reach:-reach]
+    gain, lag = np.unravel_index(lines.argmax(), lines.shape)
+    best = float(lines[gain, lag])
+    # In weak looks, a difference of energy is worth the signal's share of it.
+    if (best - lines[reach].max()) * (best - noise * looks.shares.sum()) > CONVINCING * noise * best > 0:
+        return Slip(int(gain) - reach, (int(lag) + reach) / 2 - width, 0.0)
+    # One step of Newton's method, from the energies half a sample early and late.
+    early, prompt, late = energies[:, 2 * width - 1 : 2 * width + 2].T.astype(float)
+    bend = np.sum(times**2 * (2 * prompt - early - late))
+    fraction = np.sum(times * (early - late)) / (4 * bend) if bend > 0 else 0.0
+    return Slip(0, 0.0, float(np.clip(fraction, -0.5, 0.5)))
