@@ -24,7 +24,7 @@ def signature(model: type[Options]) -> Signature:
     slots.append(_slot("config", Slot.POSITIONAL_ONLY, str, config_help, placed))
     for name, field in fields.items():
         if name not in model.positional:
-            kind = _parsed_as(field.annotation)
+            kind = list[str] if name in model.repeatable else _parsed_as(field.annotation)
             slots.append(_slot(name, Slot.KEYWORD_ONLY, kind, _help(field), groups[str(field.title)]))
     slots.append(_slot("json", Slot.KEYWORD_ONLY, bool, "Print one JSON object.", groups["Output"]))
     return Signature(slots)

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pnacq.arrays import Floats
+from pnacq.arrays import Floats, Ints
 from pnacq.dsp.chips import Rectangular
 from pnacq.kernel import kernel, state
 
 PLACES_A_STEP, PLACES_A_TOLERANCE = 8, 5  # at which the peak is tried, at least
 LAGS = 64  # in a look, at which its autocorrelation is summed
+CALIBRATED_WITHIN = 1.25  # the factor by which a measured amplitude may have changed since
 # The cosines of the angle between an echo and the direct path that are tried where the two overlap.
 ECHO_PHASES = (1.0, 0.5, -0.5, -1.0)
 
@@ -34,17 +35,20 @@ class PeakModel(NamedTuple):
     step: float  # between neighbouring probes
     tolerance: float  # the error that is still right
     misfits: Floats  # a buffer, for each place
+    lowest: float = 0.0  # the peak's d in one look, if calibration has measured it
+    highest: float = math.inf
 
     def fit_peak(self, sums: Floats, looks: float) -> tuple[float, float, float, float]:
         """The likeliest place, and its misfit in nats; then those of no peak, and of the best wrong place."""
-        best, nothing = 0, 0.0
+        best, nothing, root = 0, 0.0, math.sqrt(looks)
         for probe in range(len(self.probes)):
-            nothing += (level(sums[probe], looks) - math.sqrt(looks)) ** 2 / 2
+            nothing += (level(sums[probe], looks) - root) ** 2 / 2
         for place in range(len(self.places)):
             along = norm = misfit = 0.0
             for probe in range(len(self.probes)):
                 along += self.gains[place, probe] * math.sqrt(max(sums[probe] - 2 * looks, 0.0))
                 norm += self.gains[place, probe] ** 2
+            along = min(max(along, self.lowest * root * norm), self.highest * root * norm)
             for probe in range(len(self.probes)):
                 energy = (self.gains[place, probe] * along / norm) ** 2
                 misfit += (level(sums[probe], looks) - math.sqrt(looks + energy)) ** 2 / 2
@@ -72,6 +76,18 @@ def timing_comparison(
     powers = [alone + cosine * (together - alone) for cosine in (ECHO_PHASES if overlapping else [0.0])]
     gains = np.sqrt(np.maximum(np.concatenate(powers), 0))
     return _comparison(probes, np.tile(places, len(powers)), gains, step, tolerance)
+
+
+def echo_comparison(sizes: Floats, probed: Ints, alarming: Ints, d: float) -> PeakModel:
+    """In whole chips, for measured paths. `sizes` are at each delay round the code, with the strongest first.
+
+    The centre may be on any of the paths `alarming`, and the strongest is probed as if it were on one of
+    `probed`. Since the peak has this `d`, a faint echo far from it cannot pass for it.
+    The step is the whole code, since a move would only lose what the probes have measured.
+    """
+    gains = sizes[(alarming[:, None] - probed) % len(sizes)]
+    comparison = _comparison(-probed.astype(float), -alarming.astype(float), gains, float(len(sizes)), 0.5)
+    return comparison._replace(lowest=d / CALIBRATED_WITHIN, highest=d * CALIBRATED_WITHIN)
 
 
 def frequency_comparison(

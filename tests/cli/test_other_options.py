@@ -84,7 +84,13 @@ BY_DWELL = {"cells": 9, "prior": "triangular", "success": 0.9, "d": 3, "dwell": 
 BY_DWELL |= {"cn0": 30, "correlators": 2, "switch_time": 0.001, "deadline": 0.001, "trials": 4, "seed": 2}
 LINK = {"preset": "room", "sample_rate": 44100, "carrier": 10000, "volume": 0.05, "no_noise": True}
 MODEL = {"delay": 0.1, "drift": 50, "response": "room.wav", "gain_db": -6, "hiss": 0.01, "clip": 0.2}
-MODEL |= {"dropouts": 0.5, "interference": "two.wav"}
+MODEL |= {
+    "dropouts": 0.5,
+    "interference": "two.wav",
+    "band": 8000,
+    "auto_gain": True,
+    "noise_suppression": True,
+}
 ON_A_CARD = [
     *(changes(*row) for row in LINK.items() if row[0] != "carrier"),
     changes("carrier", 10000, no_noise=True),  # The added noise moves with the carrier, and hides the rest.
@@ -166,6 +172,7 @@ ROWS = {
         changes("interference_db", -10, interference="two.wav"),
         refused("interference_db", -10, "needs --interference"),
         changes("demo", True, cn0=33, trials=1),
+        changes("rival", "tong", demo=True, cn0=33, trials=1, **NO_D),
         changes("record", "new.wav"),
         changes("replay", "other.wav", **REPLAY),
         changes("seed", 2, **REPLAY),

@@ -39,7 +39,7 @@ def assert_energy(found, expected):
         {"timing_offset": 0.3},
         {"frequency_offset": 300},
         {"doppler": 790},
-        {"code_drift": 400, "timing_offset": -0.25},
+        {"code_drift": 400, "timing_offset": -0.25, "cells": 7},  # a window widens about its middle cell
         {"doppler_rate": 1.6e6, "frequency_offset": -1000},
         {"linewidth": 300},
         {"bit_rate": 600},

@@ -140,7 +140,7 @@ def test_an_inverted_spectrum_is_pointed_out_and_followed_once_it_is_given(tmp_p
     raw = {"format": "cf32_le", "sample_rate": 2.5e6, "code": "gps:7", "doppler": 60e3}
     pnacq.generate(tmp_path / "a.bin", **raw, cn0=43, duration=0.05)
     np.fromfile(tmp_path / "a.bin", np.complex64).conj().tofile(tmp_path / "b.bin")
-    search = raw | JOINT | {"doppler": 65e3, "cells": 8, "trials": 100}
+    search = raw | JOINT | {"doppler": 65e3, "cells": 8, "trials": 400}
     unaware, aware = (pnacq.acquire(tmp_path / "b.bin", **search, rf=rf) for rf in (None, -L1))
     assert any("--rf=-1575420000" in note for note in unaware.notes)
     assert not any("--rf" in note for note in aware.notes)

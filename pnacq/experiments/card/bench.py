@@ -2,39 +2,40 @@
 
 import csv
 import math
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from pathlib import Path
+from functools import cached_property
 from typing import cast
 
 import numpy as np
 
 from pnacq.arrays import Floats
 from pnacq.errors import InputError, RunError
-from pnacq.experiments.card.cards import open_card, recording_notes
+from pnacq.experiments.card.cards import hands_over
+from pnacq.experiments.card.echoes import across_echoes
 from pnacq.experiments.card.link import CardPlan
+from pnacq.experiments.card.session import Session, open_session
 from pnacq.experiments.engine import step
 from pnacq.experiments.engine.assemble import assemble, dwell_table
 from pnacq.experiments.engine.clock import Watch
+from pnacq.experiments.engine.fronts import cell_grid
 from pnacq.experiments.engine.interpreted import for_python
-from pnacq.experiments.engine.live import live_trials
+from pnacq.experiments.engine.live import live_race, live_rig, true_cells
+from pnacq.experiments.engine.step import Rig
 from pnacq.experiments.engine.tally import Tally, tally_of
 from pnacq.experiments.model.design import Design
 from pnacq.experiments.options.card import CardOptions
 from pnacq.experiments.results.prediction import Prediction, prediction_or_none
 from pnacq.experiments.results.progress import progress
-from pnacq.experiments.store.folder import open_folder
+from pnacq.hw.audio.band import measured_band
 from pnacq.hw.audio.front_end import AudioFrontEnd, Scores
-from pnacq.hw.audio.link import DEFAULT_VOLUME
-from pnacq.hw.audio.receiver import Receiver
-from pnacq.hw.audio.tape import Recorder, Tape
+from pnacq.hw.audio.receiver import KEPT_CHIPS, Receiver
 from pnacq.hw.front_end import FrontEnd
 from pnacq.search.policies import ABSENT
 
 MAX_DISCARDS = 10  # In a row.
-LOG_COLUMNS = ("d", "trial", "true_cell", "locked_cell", "outcome", "dwells", "time_s")
+LOG_COLUMNS = ("d", "trial", "true_cell", "locked_cell", "outcome", "dwells", "time_s", "policy")
 ENDINGS = {ABSENT: "gave up", step.LATE: "deadline", step.ENDLESS: "endless"}
 
 
@@ -42,7 +43,8 @@ ENDINGS = {ABSENT: "gave up", step.LATE: "deadline", step.ENDLESS: "endless"}
 class Run:
     """The trials of one design, so far."""
 
-    design: Design
+    asked: Design  # As the theory has it, without echoes.
+    design: Design  # With the hand-over that the latest calibration calls for.
     scores: Scores = field(default_factory=Scores)
     tally: Tally = field(default_factory=lambda: tally_of(np.empty(0)))
     echo_locks: int = 0
@@ -51,64 +53,98 @@ class Run:
 
     @cached_property
     def exact(self) -> Prediction | None:
-        return prediction_or_none(self.design)
+        return prediction_or_none(self.asked)
 
 
-# Given the run and the next true cell, returns what is to watch that trial.
-Watcher = Callable[[Run, int], Watch]
+# Given the runs that race and the next true cell, returns what is to watch each of their searches.
+Watcher = Callable[[Sequence[Run], int], Sequence[Watch]]
 
 
 @dataclass(frozen=True)
 class Bench:
-    """A calibrated receiver, and the files written so far. `log` takes a row of `trials.csv`."""
+    """A calibrated receiver. `log` takes a row of `trials.csv`."""
 
-    plan: CardPlan
+    session: Session
     receiver: Receiver
-    files: list[Path]
     log: Callable[[tuple[object, ...]], object]
+
+    @property
+    def plan(self) -> CardPlan:
+        return self.session.plan
 
     def trials(
         self,
-        run: Run,
+        runs: Sequence[Run],
         count: int,
-        watcher: Watcher | None,
+        watchers: Sequence[Watcher],
         seconds: float = math.inf,
         cell: int | None = None,
     ) -> None:
-        """Add `count` trials to the run, or as many as begin within `seconds` of sound."""
-        design, receiver = run.design, self.receiver
-        threshold = design.stages[0].threshold
-        front = AudioFrontEnd(
-            receiver, design.cells, dwell_table(design), threshold if math.isfinite(threshold) else None
-        )
-        front.scores = run.scores
-        seed, watch = self.plan.options.seed, partial(watcher, run) if watcher else None
+        """Add `count` trials to these runs, all on the same sound, or as many as begin within `seconds`."""
+        receiver, rigs = self.receiver, [self._rig(run, bool(watchers)) for run in runs]
         began, in_a_row = receiver.seconds, 0
-        for true_cell, record in live_trials(design, front, seed, watcher=watch, fixed_cell=cell):
-            if record is None:
-                run.discarded, in_a_row = run.discarded + 1, in_a_row + 1
-                self.log((design.stages[0].d, None, true_cell, None, "discarded", None, None))
-                if in_a_row == MAX_DISCARDS:
-                    raise RunError(
-                        f"the sound broke up in {in_a_row} trials in a row: close other programs, or make "
-                        "the trials shorter with a higher --cn0 or fewer --cells"
-                    )
-                receiver.recover()
+        for drawn, rng in true_cells(runs[0].asked, self.plan.options.seed):
+            true_cell = drawn if cell is None else cell
+            watches = [
+                _all_of(each) for each in zip(*(one(runs, true_cell) for one in watchers), strict=True)
+            ]
+            records = live_race([run.design for run in runs], rigs, true_cell, rng, watches)
+            if records is None:
+                in_a_row += 1
+                self._discard(runs, true_cell, in_a_row)
+                rigs = [self._rig(run, bool(watchers)) for run in runs]
                 continue
-            self._add(run, record, front)
+            for run, rig, record in zip(runs, rigs, records, strict=True):
+                self._add(run, record, rig)
             in_a_row = 0
-            if run.tally.trials == count or receiver.seconds - began > seconds:
+            if runs[0].tally.trials == count or receiver.seconds - began > seconds:
                 return
 
-    def _add(self, run: Run, record: Floats, front: AudioFrontEnd) -> None:
+    def _rig(self, run: Run, watched: bool) -> Rig:
+        """For the paths as they were last calibrated."""
+        receiver = self.receiver
+        if hands_over(receiver.tape.card):
+            run.design = across_echoes(run.asked, receiver.calibration)
+        design, threshold = run.design, run.design.stages[0].threshold
+        if design.dwell_seconds.max() * receiver.link.chip_rate_hz > KEPT_CHIPS and self.plan.options.rival:
+            raise InputError(f"in a race a dwell may last {KEPT_CHIPS} chips: raise --cn0")
+        grid = cell_grid(design, len(receiver.code))
+        front = AudioFrontEnd(
+            receiver, grid, dwell_table(design), threshold if math.isfinite(threshold) else None
+        )
+        front.scores = run.scores
+        return live_rig(design, front, follow=watched)
+
+    def _discard(self, runs: Sequence[Run], true_cell: int, in_a_row: int) -> None:
+        for run in runs:
+            run.discarded += 1
+            self.log(
+                (run.design.stages[0].d, None, true_cell, None, "discarded", None, None, run.design.policy)
+            )
+        if in_a_row == MAX_DISCARDS:
+            raise RunError(
+                f"the sound broke up in {in_a_row} trials in a row: close other programs, or make "
+                "the trials shorter with a higher --cn0 or fewer --cells"
+            )
+        self.receiver.recover()
+
+    def _add(self, run: Run, record: Floats, rig: Rig) -> None:
         """Count a finished trial in its run, and log it."""
         design, verdict = run.design, int(record[step.VERDICT])
-        echo = verdict >= 0 and front.is_echo(verdict)
+        echo = verdict >= 0 and cast(AudioFrontEnd, rig.front).is_echo(rig.hand_over.handed_over(verdict))
         outcome = ENDINGS.get(verdict) or ("right" if record[step.RIGHT] else "echo" if echo else "false")
         run.tally, run.echo_locks, run.last = run.tally + tally_of(record), run.echo_locks + echo, record
         cells = int(record[step.TRUE_CELL]), verdict if verdict >= 0 else None
         spent = int(record[step.DWELLS]), float(record[step.TICKS]) * design.tick_s
-        self.log((design.stages[0].d, run.tally.trials, *cells, outcome, *spent))
+        self.log((design.stages[0].d, run.tally.trials, *cells, outcome, *spent, design.policy))
+
+
+def _all_of(watches: Sequence[Watch]) -> Watch:
+    def watch(rig: Rig, now: int, verdict: int) -> None:
+        for each in watches:
+            each(rig, now, verdict)
+
+    return watch
 
 
 def compile_ahead(design: Design) -> None:
@@ -119,45 +155,19 @@ def compile_ahead(design: Design) -> None:
 
 
 @contextmanager
-def open_tape(plan: CardPlan, command: CardOptions) -> Iterator[tuple[Tape, list[Path]]]:
-    """The card, and the files written so far. `command` has the options to save. An error cuts the sound."""
-    options = plan.options
-    if options.record and options.record.suffix.lower() != ".wav":
-        raise InputError(f"--record writes a WAV file: end {options.record} in .wav")
-    if options.record and options.record.exists():
-        raise InputError(f"{options.record} exists, and is never overwritten: choose another --record")
-    if options.record and not options.record.parent.is_dir() and options.record.parent != options.out:
-        raise InputError(f"cannot record to {options.record}: there is no such folder")
-    link = {name: getattr(options, name) for name in ("preset", "code", "cn0", "chip_rate", "carrier")}
-    if options.no_noise or options.listen:
-        link["cn0"] = None
-    notes = recording_notes(options.model_copy(update=link)) if options.record else ""
-    saved = command.model_copy(update=link | {"record": None})
-    card, finished = open_card(plan), False
-    with ExitStack() as stack:
-        try:
-            files = open_folder(options.out, saved, plan.truth)
-            recorder = None
-            if options.record:
-                recorder = stack.enter_context(closing(Recorder(options.record, card.sample_rate_hz, notes)))
-            yield Tape(card, plan.link, recorder), files
-            finished = True
-        finally:
-            card.close(at_once=not finished)
-
-
-@contextmanager
 def open_bench(plan: CardPlan, command: CardOptions) -> Iterator[Bench]:
-    """As `open_tape`, then calibrated, and with the log of trials open."""
+    """As `open_session`, then calibrated, and with the log of trials open."""
     options = plan.options
-    with open_tape(plan, command) as (tape, files), ExitStack() as stack:
+    with open_session(plan, command) as session, ExitStack() as stack:
         with progress("Calibrating", None):
-            receiver = Receiver(tape, options.volume or DEFAULT_VOLUME, not options.no_noise)
+            receiver = Receiver(session.tape, session.volume, not options.no_noise)
+        session.calibration = receiver.calibration
+        session.band = session.band or measured_band(session.tape, receiver.calibration)
         if options.out is None:
-            yield Bench(plan, receiver, files, lambda row: None)
+            yield Bench(session, receiver, lambda row: None)
             return
         # A line at a time, so that the finished trials outlast any ending.
-        files.append(options.out / "trials.csv")
-        log = csv.writer(stack.enter_context(files[-1].open("w", 1, "utf-8", newline="")))
+        session.files.append(options.out / "trials.csv")
+        log = csv.writer(stack.enter_context(session.files[-1].open("w", 1, "utf-8", newline="")))
         log.writerow(LOG_COLUMNS)
-        yield Bench(plan, receiver, files, log.writerow)
+        yield Bench(session, receiver, log.writerow)

@@ -9,11 +9,11 @@ import numpy as np
 
 from pnacq.arrays import Floats
 from pnacq.errors import InputError
-from pnacq.experiments.card.link import CardPlan, plan_link
+from pnacq.experiments.card.link import plan_link
 from pnacq.experiments.families.own import is_own
 from pnacq.experiments.options.base import flag
 from pnacq.experiments.options.code import is_own_code
-from pnacq.experiments.options.loopback import LoopbackOptions
+from pnacq.experiments.options.loopback import DESIGN, LoopbackOptions
 from pnacq.experiments.options.scenario import is_file
 from pnacq.experiments.results.base import plain
 from pnacq.hw.audio.card import Card
@@ -31,38 +31,32 @@ SOUND = (
     *("preset", "code", "chip_rate", "carrier", "cn0", "true_cn0"),
     *("volume", "no_noise", "p_present", "listen"),
 )
-DESIGN = ("policy", "set", "d", "dwell", "snr_db", "alpha", "threshold", "beta", "pd", "looks")
 KEPT = (
     *(*SOUND, *DESIGN, "success", "cells", "prior", "true_prior", "phase", "correlators", "switch_time"),
     *("min_dwell", "penalty", "deadline", "seed", "trials", "demo", "duration", "doppler"),
-    *("doppler_search", "pull_in", "pull_in_hz"),
+    *("doppler_search", "pull_in", "pull_in_hz", "rival"),
 )
-FILE = "a file"
+FILE, HANDS_OVER = "a file", "hands_over"
 
 
-def open_card(plan: CardPlan) -> Card:
-    options = plan.options
+def open_card(options: LoopbackOptions) -> Card:
     if options.replay:
-        card = RecordedCard(options.replay)
-        plan.link.check(card.sample_rate_hz)
-        return card
+        return RecordedCard(options.replay)
     if options.simulate:
-        return ModelledCard(plan.link, options.seed, _model(options))
-    real = SoundCard(options.seed, options.input, options.output, options.sample_rate, not options.listen)
-    try:
-        plan.link.check(real.sample_rate_hz)
-    except InputError:
-        real.close(at_once=True)
-        raise
-    real.tune(plan.link)
-    return real
+        return ModelledCard(options.seed, _model(options))
+    return SoundCard(options.seed, options.input, options.output, options.sample_rate, not options.listen)
+
+
+def hands_over(card: Card) -> bool:
+    """A replay's searches end where the recorded ones did, and 0.1.0's ended at their alarms."""
+    return not isinstance(card, RecordedCard) or HANDS_OVER in json.loads(card.notes)
 
 
 def recording_notes(options: LoopbackOptions) -> str:
     """The options that a replay needs. It never opens a file on a recording's word, so none is named."""
     kept = {name: getattr(options, name) for name in options.model_fields_set & {*KEPT}}
     kept = {name: FILE if _names_a_file(name, value) else value for name, value in kept.items()}
-    notes = json.dumps(plain(kept), sort_keys=True)
+    notes = json.dumps(plain(kept) | {HANDS_OVER: True}, sort_keys=True)
     if len(notes) > MAX_NOTES:
         raise InputError("a recording has no room for so many settings: give fewer --d")
     return notes
@@ -93,13 +87,13 @@ def with_recorded(given: Mapping[str, Any]) -> dict[str, Any]:
             raise InputError(f"a replay cannot change {flag(name)}: the recorded sound depends on it")
     # Another policy starts afresh. For the same one, a value replaces the recording's under any name.
     dropped = {name for names in LoopbackOptions.synonyms[:3] if {*names} & {*changed} for name in names}
-    dropped |= {*DESIGN} if "policy" in changed else set()
+    dropped |= {*DESIGN, "rival"} if "policy" in changed else set()
     return {name: value for name, value in stored.items() if name not in dropped} | given
 
 
 def _names_a_file(name: str, value: Any) -> bool:
     """Whether this option's value is a file, or a class or list that a recording cannot hold."""
-    if name == "policy":
+    if name in ("policy", "rival"):
         return is_own(value)
     if name == "code":
         return is_own_code(value)
@@ -118,6 +112,9 @@ def _model(options: LoopbackOptions) -> Model:
     return Model(
         sample_rate_hz=rate,
         response=_sound(options.response, rate, MAX_RESPONSE_S) if options.response else None,
+        band_hz=options.band,
+        noise_suppression=options.noise_suppression,
+        auto_gain=options.auto_gain,
         delay_s=usual.delay_s if options.delay is None else options.delay,
         drift_ppm=options.drift or 0.0,
         gain=10 ** ((options.gain_db or 0) / 20),

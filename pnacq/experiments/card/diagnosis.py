@@ -4,32 +4,40 @@ import math
 
 import numpy as np
 
+from pnacq.experiments.card.bench import Bench
+from pnacq.experiments.card.echoes import echoes_in_reach
 from pnacq.experiments.card.link import CardPlan
 from pnacq.experiments.card.result import AudioMeasurement
 from pnacq.experiments.engine.intervals import binomial_interval
 from pnacq.experiments.results.base import shown
 from pnacq.experiments.results.measurement import departures
 from pnacq.experiments.results.sweep import FALSE_NOTE_CHANCE
-from pnacq.hw.audio.front_end import ECHO
+from pnacq.hw.audio.band import SMEAR, Band
+from pnacq.hw.audio.link import PRESETS
 from pnacq.hw.audio.receiver import Receiver
+from pnacq.hw.audio.survey import LATE_SHARE
 
 UNSTEADY = 1.6  # Steady noise stays under this many times its mean in every hop: 13 standard deviations.
 # From where a cause is worth naming. These are judgements, and decide only which notes are printed.
 OFF_DB, TOO_QUIET_DB = 0.5, 3  # The noise's distance from its calibrated level.
-LATE_SHARE = 0.05  # Of the paths' power, in echoes that come over a period late.
+SMEARED_CHIPS = 3  # As far as an uneven band spreads a chip.
+MANY_CLIPPED = 1e-4  # Of the samples.
 MANY_DISCARDED = 0.02  # Of the trials.
 
 
-def diagnose(
-    plan: CardPlan, receiver: Receiver, measured: list[AudioMeasurement]
-) -> tuple[bool | None, list[str]]:
+def diagnose(bench: Bench, measured: list[AudioMeasurement]) -> tuple[bool | None, list[str]]:
     """Whether the theory fits, if there is any to compare with, and notes for the user."""
-    misfits = []
+    plan, receiver, band, misfits = bench.plan, bench.receiver, bench.session.band, []
+    assert band
     for each in measured:
         if found := _misfits(each, FALSE_NOTE_CHANCE / (4 * len(measured))):
-            where = f" at d = {each.design.stages[0].d:.4g}" * (len(measured) > 1)
+            where = (
+                f" {each.policy}"
+                if plan.options.rival
+                else f" at d = {each.design.stages[0].d:.4g}" * (len(measured) > 1)
+            )
             misfits.append(f"The theory does not fit{where}: {'; '.join(found)}.")
-    causes = _causes(receiver, measured)
+    causes = bench.session.faults() + _echoes(receiver, band, measured[0].cells) + _causes(bench, measured)
     comparable = any(each.exact or each.scores.true_tests for each in measured)
     if misfits:
         causes = [f"Likely cause: {cause}" for cause in causes or [_last_cause(measured[0])]]
@@ -38,11 +46,45 @@ def diagnose(
         if comparable and measured[0].trials > 1:
             causes.insert(0, "Measurement and theory agree within sampling error.")
     if not plan.options.no_noise and receiver.cn0_dbhz < plan.link.cn0_dbhz - 0.01:
+        reached = f"only {receiver.cn0_dbhz:.1f} of the {plan.link.cn0_dbhz:g} dB-Hz asked for"
         causes.append(
-            f"Noise and echoes allow only {receiver.cn0_dbhz:.1f} of the {plan.link.cn0_dbhz:g} dB-Hz asked "
-            "for, even with no noise added: turn the speaker up, or bring the microphone closer."
+            f"The missing band allows {reached}."
+            if band.lacks(plan.link)
+            else f"Noise and echoes allow {reached}, even with no noise added: turn the speaker up, or bring "
+            "the microphone closer."
         )
-    return False if misfits else comparable or None, misfits + causes
+    return False if misfits else comparable or None, _choice(plan, band) + misfits + causes
+
+
+def _choice(plan: CardPlan, band: Band) -> list[str]:
+    link, name = plan.link, plan.options.preset
+    if not plan.is_open:
+        return []
+    usual = PRESETS[str(name)]
+    changed = (link.chip_rate_hz, link.carrier_hz) != (usual.chip_rate_hz, usual.carrier_hz)
+    return [
+        f"The path carries {band.in_words()}, with {'long' if name == 'room' else 'no long'} echoes. "
+        f"So the link is {name}{', fitted to it' * changed}: "
+        f"{link.code} at {link.chip_rate_hz:g} chips/s on "
+        f"{link.carrier_hz:g} Hz, at {link.cn0_dbhz:g} dB-Hz."
+    ]
+
+
+def _echoes(receiver: Receiver, band: Band, cells: int) -> list[str]:
+    """A missing or uneven band spreads the code over its neighbours too, but that is no echo."""
+    found, link = receiver.first_calibration, receiver.link
+    delays, sizes = (each[1:] for each in echoes_in_reach(found, cells))
+    wraps = found.late_share(len(found.cells)) > LATE_SHARE
+    if not len(delays) or (band.lacks(link) and not wraps):
+        return []
+    others = (
+        f"Other timings in reach hold the code ({len(delays)}, the strongest at "
+        f"{20 * math.log10(sizes[0]):z.1f} dB), and the theory has it in one cell alone."
+    )
+    if not wraps and np.abs(delays).max() <= SMEARED_CHIPS and band.smear(link) > SMEAR:
+        return [f"the path's gain is uneven across the link's band. {others} Lower --chip-rate."]
+    advice = "They outlast the code: use --preset room." if wraps else "Bring the microphone closer."
+    return [f"echoes. {others} {advice}"]
 
 
 def _misfits(measured: AudioMeasurement, chance: float) -> list[str]:
@@ -66,24 +108,14 @@ def _misfits(measured: AudioMeasurement, chance: float) -> list[str]:
     return found
 
 
-def _causes(receiver: Receiver, measured: list[AudioMeasurement]) -> list[str]:
+def _causes(bench: Bench, measured: list[AudioMeasurement]) -> list[str]:
     """In words, what the link did that the theory does not allow for."""
-    found, levels, tape, causes = receiver.first_calibration, receiver.levels, receiver.tape, []
-    if tape.clipped:
+    levels, causes = bench.receiver.levels, []
+    clipped, frames = bench.session.clipped, bench.session.tape.frames
+    if clipped > MANY_CLIPPED * frames:
         causes.append(
-            f"the input clipped in {tape.clipped} samples ({tape.clipped / tape.frames:.2%}). "
+            f"the input clipped in {clipped} samples ({clipped / frames:.2%}). "
             "Lower --volume or the input's gain."
-        )
-    cells = measured[0].cells
-    others = np.unique(np.arange(1 - cells, cells) % len(found.cells))[1:]
-    gains = np.abs(found.cells[others] / found.cells[0])
-    if echoes := np.count_nonzero(gains >= ECHO):
-        late = found.paths.gains[found.paths.early + len(found.cells) :]
-        wraps = np.sum(np.abs(late) ** 2) > LATE_SHARE * found.paths.power
-        causes.append(
-            f"echoes. {echoes} other timings in reach hold the code, the strongest at "
-            f"{20 * math.log10(gains.max()):z.1f} dB, and the theory has it in one cell alone. "
-            + ("They outlast the code: use --preset room." if wraps else "Bring the microphone closer.")
         )
     if levels.loudest_noise > UNSTEADY * levels.noise:
         causes.append(

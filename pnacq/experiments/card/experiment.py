@@ -2,28 +2,32 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pnacq.errors import InputError, RunError
-from pnacq.experiments.card.bench import Bench, Run, Watcher, compile_ahead, open_bench
-from pnacq.experiments.card.cards import DESIGN
+from pnacq.experiments.card.bench import Bench, Run, compile_ahead, open_bench
 from pnacq.experiments.card.diagnosis import diagnose
-from pnacq.experiments.card.link import asked_designs, mean_seconds, plan_link, refuse_if_too_long
-from pnacq.experiments.card.result import Loopback, audio_measurement, calibrated
-from pnacq.experiments.card.view import Moment, watching
+from pnacq.experiments.card.link import (
+    DEMO_PLACES,
+    asked_designs,
+    plan_link,
+    refuse_if_too_long,
+)
+from pnacq.experiments.card.onlooker import Onlooker, View
+from pnacq.experiments.card.result import Loopback, Racer, audio_measurement, calibrated
+from pnacq.experiments.card.view import terminal_views
 from pnacq.experiments.engine.clock import Watch
-from pnacq.experiments.engine.step import Rig
-from pnacq.experiments.families import family_of
 from pnacq.experiments.model.design import Design
 from pnacq.experiments.model.truth import Truth
 from pnacq.experiments.options.card import CardOptions
 from pnacq.experiments.options.loopback import SIMULATOR_ONLY, LoopbackOptions
 from pnacq.experiments.options.sweep import SweepOptions
 from pnacq.experiments.options.trace import TraceOptions
+from pnacq.experiments.results.moment import Moment
 from pnacq.experiments.results.sweep import Point, Sweep
 from pnacq.experiments.results.trace import DwellLog, Trace
 from pnacq.experiments.store.folder import write_csv
@@ -32,11 +36,6 @@ from pnacq.experiments.studies.against_d import sweep_designs, sweep_of
 from pnacq.hw.audio.tape import RecordingEnded
 
 DEFAULT_TRIALS, DEFAULT_S = 200, 45.0
-DEMO_S = 5.0
-# A search's time goes as 1 / (C/N0), so the demo's C/N0 is scaled from the time at the first of these.
-PILOT_CN0_DBHZ, HIGHEST_DEMO_CN0_DBHZ = 20.0, 35
-# The demo's code lies this far along the search, so that it lasts. On average it lies half way.
-DEMO_PLACES = 0.75, 0.95
 
 
 class Stopped(RunError):
@@ -49,31 +48,32 @@ class Stopped(RunError):
 
 def run_loopback(options: LoopbackOptions, sweep: SweepOptions | None = None) -> Loopback:
     """Calibrate, run each design's trials, and report. `sweep` has that command's options, if it calls."""
-    plan = plan_link(_for_demo(options) if options.demo and not options.replay else options)
-    options = plan.options
+    plan = plan_link(options)
 
-    def designs_for(truth: Truth) -> list[Design]:
+    def designs_for(options: LoopbackOptions, truth: Truth) -> list[Design]:
         designs = sweep_designs(options, truth)[0] if sweep else asked_designs(options, truth)
         refuse_if_too_long(designs, options.trials)
-        return list({design.stages[0].d: design for design in designs}.values())
+        return designs if options.rival else list({design.stages[0].d: design for design in designs}.values())
 
-    designs, window = designs_for(plan.truth), _window(options)
-    compile_ahead(designs[0])
+    designs, windows = designs_for(plan.options, plan.truth), _windows(options)
+    for design in designs if options.rival else designs[:1]:
+        compile_ahead(design)
+    count = options.trials or (1 if options.demo else DEFAULT_TRIALS)
     bench, tracer = None, _Tracer()
     runs: list[Run] = []
     try:
-        with open_bench(plan, sweep or options) as bench:
-            truth = plan.at(bench.receiver.cn0_dbhz)
-            runs += map(Run, designs if truth is plan.truth else designs_for(truth))
-            count = options.trials or DEFAULT_TRIALS
-            seconds = math.inf if options.trials else DEFAULT_S / len(runs)
-            with watching(window, count, keep=options.demo) as watcher:
-                for run in runs:
-                    if options.demo:
-                        cell = _demo_cell(run.design, options.seed)
-                        bench.trials(run, count, tracer.beside(watcher), cell=cell)
-                    else:
-                        bench.trials(run, count, watcher, seconds)
+        with open_bench(plan, sweep or options) as bench, terminal_views(keep=options.demo) as terminal:
+            truth = bench.plan.at(bench.receiver.cn0_dbhz)
+            if bench.plan.link != plan.link or truth is not bench.plan.truth:
+                designs = designs_for(bench.plan.options, truth)
+            runs += (Run(design, design) for design in designs)
+            onlooker = Onlooker(bench, windows + terminal, count)
+            if options.demo:
+                cell = _demo_cell(designs[0], options.seed)
+                bench.trials(runs, count, [tracer.watcher, onlooker.watcher], cell=cell)
+            for run in [] if options.demo else runs:
+                seconds = math.inf if options.trials else DEFAULT_S / len(runs)
+                bench.trials([run], count, [onlooker.watcher] if windows or terminal else [], seconds)
     except (RunError, KeyboardInterrupt) as stop:
         if bench is None or not (done := sum(run.tally.trials for run in runs)):
             raise
@@ -85,11 +85,12 @@ def run_loopback(options: LoopbackOptions, sweep: SweepOptions | None = None) ->
         if isinstance(stop, KeyboardInterrupt):
             raise KeyboardInterrupt(saved) from None
         raise Stopped(f"{stop}. {saved}".strip(), result) from None
-    notes = []
-    if options.demo:
-        notes.append("The demo hides the code late in the search, so it takes longer than the mean.")
-        tracer.trace(bench, runs[0])
-    return _result(bench, runs, bool(sweep), notes)
+    if not options.demo:
+        return _result(bench, runs, bool(sweep), [])
+    tracer.traces(bench, runs)
+    late = "The demo hides the code late in the search, so it takes longer than the mean."
+    luck = ["One race owes much to chance: repeat it with --trials."] * (len(runs) > 1 and count == 1)
+    return _result(bench, runs, False, [late, *luck], onlooker.latest)
 
 
 def sweep_on_card(options: SweepOptions) -> Sweep:
@@ -105,42 +106,34 @@ def trace_on_card(options: TraceOptions) -> Trace:
     """`trace --level audio`."""
     plan, tracer = plan_link(_as_loopback(options)), _Tracer()
 
-    def design_for(truth: Truth) -> Design:
-        (design,) = asked_designs(plan.options, truth)
+    def design_for(options: LoopbackOptions, truth: Truth) -> Design:
+        (design,) = asked_designs(options, truth)
         refuse_if_too_long([design], 1)
         return design
 
-    compile_ahead(design_for(plan.truth))
-    with open_bench(plan, options) as bench, watching(None, 1, keep=False) as watcher:
-        run = Run(design_for(plan.at(bench.receiver.cn0_dbhz)))
-        bench.trials(run, 1, tracer.beside(watcher))
-    return tracer.trace(bench, run)
+    compile_ahead(design_for(plan.options, plan.truth))
+    with open_bench(plan, options) as bench, terminal_views(keep=False) as terminal:
+        design = design_for(bench.plan.options, bench.plan.at(bench.receiver.cn0_dbhz))
+        runs = [Run(design, design)]
+        bench.trials(runs, 1, [tracer.watcher, Onlooker(bench, terminal, 1).watcher])
+    return tracer.traces(bench, runs)[0]
 
 
 class _Tracer:
     """Keeps the dwells of the latest trial."""
 
-    recorder: DwellLog
+    def watcher(self, runs: Sequence[Run], true_cell: int) -> Sequence[Watch]:
+        self._logs = [DwellLog(run.design) for run in runs]
+        return self._logs
 
-    def beside(self, watcher: Watcher | None) -> Watcher:
-        """A watcher that logs each trial's dwells, and then lets `watcher` see them."""
-
-        def both(run: Run, true_cell: int) -> Watch:
-            self.recorder, other = DwellLog(run.design), watcher(run, true_cell) if watcher else None
-
-            def watch(rig: Rig, now: int, verdict: int) -> None:
-                self.recorder(rig, now, verdict)
-                if other:
-                    other(rig, now, verdict)
-
-            return watch
-
-        return both
-
-    def trace(self, bench: Bench, run: Run) -> Trace:
-        assert run.last is not None
-        options = bench.plan.options
-        return saved_trace(self.recorder.trace(run.last, options.title, bench.files), options.out)
+    def traces(self, bench: Bench, runs: Sequence[Run]) -> list[Trace]:
+        options, traces = bench.plan.options, []
+        for run, log, name in zip(runs, self._logs, ("trace", "trace-rival"), strict=False):
+            assert run.last is not None
+            traces.append(
+                saved_trace(log.trace(run.last, options.title, bench.session.files), options.out, name)
+            )
+        return traces
 
 
 def _as_loopback(options: CardOptions) -> LoopbackOptions:
@@ -154,20 +147,6 @@ def _as_loopback(options: CardOptions) -> LoopbackOptions:
     )
 
 
-def _for_demo(options: LoopbackOptions) -> LoopbackOptions:
-    """One trial, at the C/N0 that makes it last, with dwells that seldom miss."""
-    changes: dict[str, object] = {"trials": options.trials or 1}
-    designed = any(getattr(options, name) for name in DESIGN if name != "policy")
-    if (d := family_of(options.policy).demo_d) and not designed:
-        changes["d"] = [d]
-    if options.cn0 is None:
-        trial = plan_link(options.model_copy(update=changes | {"cn0": PILOT_CN0_DBHZ}))
-        seconds = mean_seconds(*asked_designs(trial.options, trial.truth)) * sum(DEMO_PLACES)
-        cn0 = PILOT_CN0_DBHZ + 10 * math.log10(seconds / DEMO_S)
-        changes["cn0"] = round(min(max(cn0, 0), HIGHEST_DEMO_CN0_DBHZ), 1)
-    return options.model_copy(update=changes)
-
-
 def _demo_cell(design: Design, seed: int) -> int:
     """A true cell that a search, likeliest first, reaches late."""
     place = np.random.default_rng(seed).uniform(*DEMO_PLACES)
@@ -175,25 +154,26 @@ def _demo_cell(design: Design, seed: int) -> int:
     return int(order[np.searchsorted(np.cumsum(design.true_prior[order]), place)])
 
 
-def _window(options: LoopbackOptions) -> Callable[[Moment], None] | None:
-    """What shows the search in a window, with `--live`."""
+def _windows(options: LoopbackOptions) -> list[View]:
+    """The one of `--live`, if it is asked for."""
     if not options.live:
-        return None
-    from pnacq.experiments.figures.loopback import open_window
+        return []
+    from pnacq.experiments.figures.demo import open_window
 
-    return open_window().show
+    return [open_window(2 if options.rival else 1).show]
 
 
-def _result(bench: Bench, runs: list[Run], as_sweep: bool, notes: list[str]) -> Loopback:
+def _result(
+    bench: Bench, runs: list[Run], as_sweep: bool, notes: list[str], moment: Moment | None = None
+) -> Loopback:
     """Sum up the runs so far, and save their tables and figures if there is a folder."""
-    plan = bench.plan
-    options, files, link = plan.options, bench.files, calibrated(bench.receiver)
+    options, files, link = bench.plan.options, bench.session.files, calibrated(bench)
     measured = [audio_measurement(run) for run in runs if run.tally.trials]
-    fits, found = diagnose(plan, bench.receiver, measured)
+    fits, found = diagnose(bench, measured)
     notes = found + notes + [f"The microphone's audio is in {options.record}."] * bool(options.record)
     points = [Point(each.design.stages[0].d, each.exact, [each], each.design) for each in measured]
     swept = None
-    if as_sweep or len(runs) > 1:
+    if as_sweep or (len(runs) > 1 and not options.rival):
         counts = [
             f"Locks at d = {point.d:.4g}: {each.counted()}."
             for point, each in zip(points, measured, strict=True)
@@ -202,18 +182,29 @@ def _result(bench: Bench, runs: list[Run], as_sweep: bool, notes: list[str]) -> 
         swept = sweep_of(options, points, best, [*counts, link.link_line(), *notes], files, options.title)
         if options.out:
             save_sweep(swept, options.out)
-    fastest = min(measured, key=lambda each: each.mean_time_s)
-    discarded = sum(run.discarded for run in runs)
+    # In a race a false lock, however quick, does not win.
+    ranked = sorted(measured, key=lambda each: (-each.tally.right if options.rival else 0, each.mean_time_s))
+    race = [Racer(each.policy, each.mean_time_s, each.mean_dwells, each.tally.right) for each in ranked]
+    discarded = runs[0].discarded if options.rival else sum(run.discarded for run in runs)
     whole: dict[str, Any] = {"title": options.title, "files": files, "discarded_trials": discarded}
     result = Loopback(
-        **vars(fastest) | vars(link) | whole, points=points, theory_fits=fits, notes=notes, sweep=swept
+        **vars(ranked[0]) | vars(link) | whole,
+        points=points,
+        theory_fits=fits,
+        notes=notes,
+        race=race if options.rival else [],
+        sweep=swept,
+        moment=moment,
     )
     if options.out:
+        from pnacq.experiments.figures.loopback import path_figure
         from pnacq.experiments.figures.style import save
 
         rows = (replace(result, **vars(each)).csv_row() for each in measured)
         files.append(write_csv(options.out / "loopback.csv", rows))
-        files.append(save(result.plot_response(), options.out / "response.png"))
+        files.append(save(path_figure(result), options.out / "response.png"))
+        if moment:
+            files.append(save(result.demo_figure(), options.out / "demo.png"))
         if not swept and result.trials > 1:
             files.append(save_lock_chance(result, options.out, options.title))
         files.append(options.out / "loopback.json")

@@ -10,9 +10,10 @@ from rich.console import Group, RenderableType
 from pnacq.arrays import Floats
 from pnacq.dsp.chips import RECTANGULAR, USUAL_ROLL_OFF, Rectangular
 from pnacq.errors import InputError, RunError
-from pnacq.experiments.card.bench import compile_ahead, open_tape
+from pnacq.experiments.card.bench import compile_ahead
 from pnacq.experiments.card.link import CardPlan, asked_designs, plan_link
 from pnacq.experiments.card.result import on_card
+from pnacq.experiments.card.session import open_session
 from pnacq.experiments.engine import step
 from pnacq.experiments.engine.assemble import dwell_table
 from pnacq.experiments.engine.fronts import cell_grid
@@ -105,8 +106,8 @@ def listen(options: LoopbackOptions) -> Listening:
         )
     drafted = listening_design(plan, link.cn0_dbhz)
 
-    with open_tape(plan, options) as (tape, files), progress("Listening", seconds) as advance:
-        pieces = []
+    with open_session(plan, options) as session, progress("Listening", seconds) as advance:
+        tape, files, pieces = session.tape, session.files, []
         for piece in np.array_split(np.arange(round(seconds * tape.rate)), math.ceil(4 * seconds)):
             pieces.append(tape.heard(piece[0], piece[-1] + 1).copy())
             advance(len(piece) / tape.rate)

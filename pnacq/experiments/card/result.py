@@ -9,23 +9,27 @@ from rich.console import Group, RenderableType
 
 from pnacq.arrays import Floats
 from pnacq.dsp.detector import miss
-from pnacq.experiments.card.bench import Run
+from pnacq.errors import InputError
+from pnacq.experiments.card.bench import Bench, Run
 from pnacq.experiments.engine.intervals import Interval, share_of
 from pnacq.experiments.engine.tally import Tally
 from pnacq.experiments.exact.visits import wrong_answer
 from pnacq.experiments.model.design import Design
 from pnacq.experiments.results.base import NOT_IN_JSON, footer, shown, table, text
-from pnacq.experiments.results.describe import design_report
+from pnacq.experiments.results.describe import design_report, scenario_line
 from pnacq.experiments.results.measurement import Measurement, measurement
+from pnacq.experiments.results.moment import Moment
 from pnacq.experiments.results.prediction import Prediction
 from pnacq.experiments.results.promise import warnings
 from pnacq.experiments.results.sweep import Point, Sweep
-from pnacq.hw.audio.calibration import EARLY
+from pnacq.hw.audio.band import Band
+from pnacq.hw.audio.calibration import EARLY, decibels
 from pnacq.hw.audio.front_end import Scores
-from pnacq.hw.audio.receiver import Receiver
+from pnacq.hw.audio.survey import Processing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,6 +104,12 @@ class Calibrated:
     measured_cn0_dbhz: float
     glitches: int
     clipped_samples: int
+    preset: str
+    carrier_hz: float
+    link_band_hz: tuple[float, float]
+    band_hz: tuple[float, float]  # That the path carries.
+    input_processing: Processing | None
+    band: Band = field(metadata=NOT_IN_JSON, repr=False)
     audio_s: float
     # The measured impulse response: seconds after the strongest path, and power over that path's.
     response: tuple[Floats, Floats] = field(metadata=NOT_IN_JSON, repr=False)
@@ -119,14 +129,27 @@ class Calibrated:
         )
 
 
+@dataclass(frozen=True)
+class Racer:
+    policy: str
+    mean_time_s: float
+    mean_dwells: float
+    right: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Loopback(AudioMeasurement, Calibrated):
-    """With several d, the values at the top are those of the fastest, and `points` has them all."""
+    """With several d, the values at the top are those of the fastest, and `points` has them all.
+
+    So it is in a race.
+    """
 
     points: list[Point]
     theory_fits: bool | None  # None where there is nothing to compare with.
     notes: list[str]
+    race: list[Racer]  # Empty unless two policies raced. The winner comes first.
     sweep: Sweep | None = field(metadata=NOT_IN_JSON, repr=False)
+    moment: Moment | None = field(metadata=NOT_IN_JSON, repr=False, compare=False)  # The demo's last.
 
     def report(self) -> RenderableType:
         if self.sweep:
@@ -134,10 +157,42 @@ class Loopback(AudioMeasurement, Calibrated):
         return Group(
             *warnings([self.shortfall]),
             *([text(self.title, "bold")] if self.title else []),
-            design_report(self.design),
-            self.compared(),
-            footer([f"Locks: {self.counted()}.", self.link_line(), *self.notes], self.files),
+            *(
+                self._race()
+                if self.race
+                else [design_report(self.design), self.compared(), text(f"Locks: {self.counted()}.")]
+            ),
+            footer([self.link_line(), *self.notes], self.files),
         )
+
+    def _race(self) -> list[RenderableType]:
+        first, second = self.race
+        rows = [
+            (each.policy, each.mean_time_s, each.mean_dwells, f"{each.right} of {self.trials}")
+            for each in self.race
+        ]
+        verdict = f"{first.policy} wins, in {first.mean_time_s / second.mean_time_s:.0%} of the time"
+        return [
+            text(scenario_line(self.design.truth), "bold"),
+            table(None, ["policy", "time, s", "dwells", "right"], rows),
+            text(
+                f"{verdict if first.right else 'Neither locked rightly'}; {self.discarded_trials} discarded."
+            ),
+        ]
+
+    def demo_figure(self) -> "Figure":
+        """The posterior, the energies, the spectrum and the peak, at the end of a demo."""
+        from pnacq.experiments.figures.demo import demo_figure
+
+        if self.moment is None:
+            raise InputError("only a demo has this figure: give demo=True")
+        return demo_figure(self.moment)
+
+    def plot_band(self, ax: "Axes | None" = None) -> "Axes":
+        """The path's gain against frequency."""
+        from pnacq.experiments.figures.loopback import plot_band
+
+        return plot_band(self, ax)
 
     def plot_response(self, ax: "Axes | None" = None) -> "Axes":
         """The measured impulse response."""
@@ -174,7 +229,9 @@ def audio_measurement(run: Run) -> AudioMeasurement:
     )
 
 
-def calibrated(receiver: Receiver) -> Calibrated:
+def calibrated(bench: Bench) -> Calibrated:
+    receiver, session = bench.receiver, bench.session
+    assert session.band
     found, tape, levels = receiver.first_calibration, receiver.tape, receiver.levels
     strongest, chip_rate = abs(found.paths.strongest) ** 2, tape.link.chip_rate_hz
     return Calibrated(
@@ -182,20 +239,22 @@ def calibrated(receiver: Receiver) -> Calibrated:
         sample_rate_hz=tape.rate,
         latency_s=found.latency_s,
         drift_ppm=receiver.drift_ppm,
-        gain_db=_db(strongest),
+        gain_db=decibels(strongest),
         strongest_path_share=strongest / found.paths.power,
-        noise_dbfs=_db(found.rest),
+        noise_dbfs=decibels(found.rest),
         cn0_dbhz=receiver.cn0_dbhz,
-        measured_cn0_dbhz=_db(levels.signal / levels.noise * chip_rate),
+        measured_cn0_dbhz=decibels(levels.signal / levels.noise * chip_rate),
         glitches=receiver.glitches,
-        clipped_samples=tape.clipped,
+        clipped_samples=session.clipped,
         audio_s=receiver.seconds,
+        preset=str(bench.plan.options.preset),
+        carrier_hz=tape.link.carrier_hz,
+        link_band_hz=tape.link.band_hz,
+        band_hz=session.band.edges_hz,
+        input_processing=session.processing,
+        band=session.band,
         response=(
             (np.arange(len(found.response)) - EARLY) / chip_rate,
             np.abs(found.response) ** 2 / strongest,
         ),
     )
-
-
-def _db(power: float) -> float:
-    return 10 * math.log10(max(power, 1e-30))

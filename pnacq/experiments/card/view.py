@@ -1,117 +1,140 @@
-"""The search as it runs: in the terminal and, on request, in a window."""
+"""The search as it runs, in the terminal."""
 
-import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import NamedTuple, cast
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from pnacq.arrays import Floats
-from pnacq.experiments.card.bench import Run, Watcher
-from pnacq.experiments.engine.clock import Watch
-from pnacq.experiments.engine.step import OWN, Rig
-from pnacq.search.policies import GO_ON
-from pnacq.search.policies.joint import Joint
+from pnacq.arrays import Floats, Ints
+from pnacq.experiments.card.onlooker import View
+from pnacq.experiments.results.base import text
+from pnacq.experiments.results.moment import Lane, Moment, Correlation, Spectrum
 
-REFRESH_S = 0.1
-ROWS = 9
-
-
-class Moment(NamedTuple):
-    """A search just after a dwell, as the terminal and the window show it."""
-
-    posterior: Floats
-    cell: int  # The one dwelt on or, at the end, locked on.
-    true_cell: int
-    heading: str
-    status: str
-
-    @property
-    def floor(self) -> float:
-        """The foot of the bars."""
-        return 0.01 / len(self.posterior)
+ROWS, FOOT_ROWS = 10, 4  # The lanes share the first. A race then fits 24 lines.
+GAP, WIDEST = 3, 140
+BLOCKS, PLAIN_BLOCKS = " ▁▂▃▄▅▆▇█", "    #####"
 
 
 def terminal_picture(moment: Moment, width: int, ascii_only: bool = False) -> Text:
-    """Bars of the posterior, on a log scale. Where cells outnumber columns, the highest shows."""
-    cells, margin = len(moment.posterior), 6
-    columns = min(cells, max(width - margin, 1))
-    wide = min(max((width - margin) // columns, 1), 3)
-    starts = np.arange(columns) * cells // columns
-    heights = np.log(np.maximum.reduceat(moment.posterior, starts).clip(moment.floor) / moment.floor)
-    eighths = np.rint(8 * ROWS * heights / -np.log(moment.floor)).astype(int)
-    here, truth = np.searchsorted(starts, [moment.cell, moment.true_cell], "right") - 1
-    blocks = "    #####" if ascii_only else " ▁▂▃▄▅▆▇█"
-    picture = Text(f"{moment.heading}\n", no_wrap=True, overflow="crop")
-    for row in reversed(range(ROWS)):
-        picture.append({ROWS - 1: "1", 0: f"{moment.floor:.0e}"}.get(row, "").rjust(margin - 1) + " ", "dim")
+    """For each policy its posterior and its energies, and below them the spectrum and the peak."""
+    half, rows = max((min(width, WIDEST) - GAP) // 2, 1), ROWS // len(moment.lanes)
+    blocks, lines = PLAIN_BLOCKS if ascii_only else BLOCKS, []
+    for lane in moment.lanes:
+        lines.append(text(lane.heading, "bold"))
+        lines += _beside(
+            _posterior(lane, moment.true_cell, half, rows, blocks), _energies(lane, half, rows, blocks), half
+        )
+    lines += _beside(_spectrum(moment.spectrum, half, blocks), _peak(moment.peak, half, blocks), half)
+    return Text("\n", no_wrap=True, overflow="crop").join([*lines, Text(moment.status)])
+
+
+def _posterior(lane: Lane, true_cell: int, width: int, rows: int, blocks: str) -> list[Text]:
+    """On a log scale. Where cells outnumber columns, the highest shows."""
+    heights, columns = _spread(
+        np.log(lane.posterior.clip(lane.floor) / lane.floor) / -np.log(lane.floor), width
+    )
+    marks = [" "] * len(heights)
+    marks[columns[lane.cell]] = "^"
+    if true_cell >= 0:
+        marks[columns[true_cell]] = "*"
+    styles = ["yellow" if column == columns[lane.cell] else "blue" for column in range(len(heights))]
+    return [
+        Text("Posterior. ^ here, * the hidden code", "dim"),
+        *_bars(heights, styles, rows, blocks),
+        Text("".join(marks), "bold"),
+    ]
+
+
+def _energies(lane: Lane, width: int, rows: int, blocks: str) -> list[Text]:
+    """A column a dwell, or the highest of several. The threshold is a dashed line."""
+    title = Text(lane.energy_title, "dim")
+    if not len(lane.energies):
+        return [title]
+    starts = _starts(len(lane.energies), width)
+    energies, thresholds = (
+        np.maximum.reduceat(lane.energies, starts),
+        np.fmax.reduceat(lane.thresholds, starts),
+    )
+    passed, probing = (
+        np.logical_or.reduceat(each, starts) for each in (lane.energies > lane.thresholds, lane.probing)
+    )
+    styles = np.select([passed, probing], ["green", "magenta"], "cyan").tolist()
+    lines = np.ceil(rows * thresholds / lane.top) - 1
+    return [title, *_bars(energies / lane.top, styles, rows, blocks, lines)]
+
+
+def _spectrum(spectrum: Spectrum, width: int, blocks: str) -> list[Text]:
+    """In decibels. The code's part of each bar is drawn in `=`."""
+    low, high = spectrum.range_db
+    hertz = np.linspace(0, spectrum.hertz[-1], width)
+    heard, code = (
+        (10 * np.log10(np.interp(hertz, spectrum.hertz, each) + 1e-30) - low) / (high - low)
+        for each in (spectrum.heard, spectrum.code)
+    )
+    lines = _bars(heard, ["bright_black"] * width, FOOT_ROWS, blocks)
+    for row, line in enumerate(reversed(lines)):
+        under = np.rint(code * FOOT_ROWS) > row
+        lines[-1 - row] = Text().join(
+            Text("=", "red") if is_code else line[column] for column, is_code in enumerate(under)
+        )
+    return [Text(spectrum.title("="), "dim"), *lines]
+
+
+def _peak(peak: Correlation | None, width: int, blocks: str) -> list[Text]:
+    if peak is None:
+        return []
+    heights, _ = _spread(peak.energies / peak.energies.max(), width)
+    return [
+        Text(f"Correlation at the lock on cell {peak.locked_cell}", "dim"),
+        *_bars(heights, ["green"] * len(heights), FOOT_ROWS, blocks),
+    ]
+
+
+def _starts(count: int, width: int) -> Ints:
+    """Of the values that share each column."""
+    return np.arange(min(count, width)) * count // min(count, width)
+
+
+def _spread(values: Floats, width: int) -> tuple[Floats, Ints]:
+    """The columns' heights, and each value's column. Few values are set apart."""
+    starts = _starts(len(values), width)
+    apart = min(width // len(starts), 3)
+    heights = np.zeros(apart * len(starts))
+    heights[::apart] = np.maximum.reduceat(values, starts)
+    return heights, apart * (np.searchsorted(starts, np.arange(len(values)), "right") - 1)
+
+
+def _bars(
+    heights: Floats, styles: Sequence[str], rows: int, blocks: str, dashes: Floats | None = None
+) -> list[Text]:
+    """Heights are from 0 to 1. `dashes` has a row for each column, to be marked unless the bar is there."""
+    eighths, lines = np.rint(8 * rows * heights).astype(int), []
+    for row in reversed(range(rows)):
+        lines.append(Text())
         for column, height in enumerate((eighths - 8 * row).clip(0, 8)):
-            bar = (blocks[height] * max(wide - 1, 1)).ljust(wide)
-            picture.append(bar, "yellow" if column == here else "blue")
-        picture.append("\n")
-    for mark, column in (("^", here), ("*", truth)):
-        picture.append(f"{'':{margin + wide * column}}{mark}\n" if column >= 0 else "\n", "bold")
-    picture.append("Bars: the posterior. ^ this cell. * the true cell, which the policy cannot see.\n", "dim")
-    return picture.append(moment.status)
+            dashed = dashes is not None and dashes[column] == row and blocks[height] == " "
+            lines[-1].append(*(("-", "red") if dashed else (blocks[height], styles[column])))
+    return lines
+
+
+def _beside(left: list[Text], right: list[Text], width: int) -> list[Text]:
+    for line in left:
+        line.truncate(width, overflow="crop", pad=True)
+    for line in right:
+        line.truncate(width, overflow="crop")
+    return [Text(" " * GAP).join([line, *right[row : row + 1]]) for row, line in enumerate(left)]
 
 
 @contextmanager
-def watching(window: Callable[[Moment], None] | None, trials: int, keep: bool) -> Iterator[Watcher | None]:
-    """None if there is nowhere to show it. With `keep`, the last picture stays in the terminal."""
-    console, views = Console(stderr=True), [window] if window else []
-    with ExitStack() as stack:
-        if console.is_terminal:
-            live = Live(console=console, auto_refresh=False, transient=not keep, redirect_stdout=False)
-            stack.enter_context(live)
-            plain = console.options.ascii_only
-            views.append(lambda now: live.update(terminal_picture(now, console.width, plain), refresh=True))
-        yield _Throttle(views, trials).watcher if views else None
-
-
-class _Throttle:
-    """Shows the views some of the dwells: as many as they can draw in time, and the very last."""
-
-    def __init__(self, views: list[Callable[[Moment], None]], trials: int):
-        self.views, self.trials, self.due = views, trials, 0.0
-
-    def watcher(self, run: Run, true_cell: int) -> Watch:
-        def watch(rig: Rig, now: int, verdict: int) -> None:
-            last = verdict != GO_ON and run.tally.trials + 1 == self.trials
-            if last or time.monotonic() >= self.due:
-                began = time.monotonic()
-                moment = self._moment(run, true_cell, rig, now, verdict)
-                for view in self.views:
-                    view(moment)
-                # A slow display gets fewer pictures, not the receiver's time.
-                self.due = began + max(REFRESH_S, 3 * (time.monotonic() - began))
-
-        return watch
-
-    def _moment(self, run: Run, true_cell: int, rig: Rig, now: int, verdict: int) -> Moment:
-        design, tally, tick = run.design, run.tally, run.design.tick_s
-        cell = verdict if verdict >= 0 else int(rig.cells[0])
-        doing = f"locked on cell {cell}" if verdict >= 0 else f"cell {cell}"
-        heading = (
-            f"{design.policy}, d = {design.stages[0].d:.3g}: trial {tally.trials + 1} of {self.trials}, "
-            f"{now * tick:.2f} s, {doing}"
-        )
-        done, ticks, right = tally.trials, tally.ticks.total, tally.right
-        if verdict != GO_ON:
-            done, ticks, right = done + 1, ticks + now, right + (verdict == true_cell >= 0)
-        mean = f"{ticks * tick / done:.3f} s" if done else "-"
-        if exact := run.exact:
-            mean += f" ({'calculated' if exact.approximation else 'exact'} {exact.mean_time_s:.3f} s)"
-        status = f"Mean time {mean}; {right} of {done} right, {run.discarded} discarded"
-        return Moment(_posterior(rig), cell, true_cell, heading, status)
-
-
-def _posterior(rig: Rig) -> Floats:
-    """A joint search keeps its own. On a calibrated link its timings are the cells."""
-    if rig.keeper != OWN:
-        return rig.belief.posterior()
-    own = cast(Joint, rig.policy).posterior_of
-    return np.asarray(own.by_frequency.sum(axis=0) / own.total_weight())
+def terminal_views(keep: bool) -> Iterator[list[View]]:
+    """Empty unless stderr is a terminal. With `keep`, the last picture stays there."""
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        yield []
+        return
+    with Live(console=console, auto_refresh=False, transient=not keep, redirect_stdout=False) as live:
+        plain = console.options.ascii_only
+        yield [lambda now: live.update(terminal_picture(now, console.width, plain), refresh=True)]

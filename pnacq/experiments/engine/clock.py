@@ -1,7 +1,8 @@
 """The SimPy engine: the receiver, the deadline and a user's own process, on one clock."""
 
-from collections.abc import Callable, Generator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Generator, Sequence
+from itertools import zip_longest
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import simpy
@@ -95,10 +96,34 @@ def simpy_trial(
                 "a process is a generator function: it should yield events, such as trial.wait(0.1)"
             )
         env.process(events)
-    receiver = env.process(_receiver(env, rig, rng, watch, switch))
+    return cast(Floats, env.run(env.process(_search(env, rig, true_cell, rng, watch, switch))))
+
+
+def simpy_race(
+    rigs: Sequence[Rig], true_cell: int, rng: np.random.Generator, watches: Sequence[Watch]
+) -> list[Floats]:
+    """Several searches on one clock, for front ends that hear one real signal. Returns their records."""
+    env, searches = simpy.Environment(), []
+    for rig, watch in zip_longest(rigs, watches):
+        rig.front.hide(true_cell, rng)
+        searches.append(env.process(_search(env, rig, true_cell, rng, watch, None)))
+    env.run(env.all_of(searches))
+    return [cast(Floats, search.value) for search in searches]
+
+
+def _search(
+    env: simpy.Environment,
+    rig: Rig,
+    true_cell: int,
+    rng: np.random.Generator,
+    watch: Watch | None,
+    switch: TransmitterSwitch | None,
+) -> Events:
+    """The receiver under its deadline. Its value is the record."""
     if rig.costs.deadline < step.NEVER:
-        env.process(_deadline(env, rig.costs.deadline, receiver))
-    verdict: Any = env.run(receiver)
+        assert env.active_process
+        env.process(_deadline(env, rig.costs.deadline, env.active_process))
+    verdict = yield from _receiver(env, rig, rng, watch, switch)
     record = np.empty(step.COLUMNS)
     step.finish(rig, true_cell, int(env.now), verdict, record)
     return record

@@ -1,17 +1,16 @@
-"""The sound card: its measured impulse response, and the search as it runs."""
+"""The sound card: its measured impulse response and band."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from pnacq.errors import InputError
-from pnacq.experiments.figures.style import COLOURS, axes_or_new, label, series
+from pnacq.experiments.figures.style import COLOURS, axes_or_new, label, new_figure, series
 from pnacq.hw.audio.front_end import ECHO
 
 if TYPE_CHECKING:
     from pnacq.experiments.card.result import Loopback
-    from pnacq.experiments.card.view import Moment
 
 FLOOR_DB = -60
 
@@ -39,44 +38,19 @@ def plot_response(result: "Loopback", ax: Axes | None = None) -> Axes:
     return label(ax, "delay after the strongest path (ms)", "power over the strongest path's (dB)", title)
 
 
-class SearchPlot:
-    """The posterior, redrawn in place."""
-
-    def __init__(self, ax: Axes | None = None):
-        self.ax = ax = axes_or_new(ax)
-        self.bars = ax.stairs([1.0], fill=True, color=COLOURS[6], label="posterior")
-        (self.here,) = ax.plot([], [], "v", color=COLOURS[0], markersize=12, clip_on=False, label="this cell")
-        self.truth = ax.axvline(0, **series(2), label="true cell, hidden from the policy")
-        ax.set_yscale("log")
-        ax.minorticks_off()  # They, and formulas as labels, would take most of the time of a redraw.
-        ax.yaxis.set_major_formatter("{x:g}")
-        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=3, frameon=False)
-        label(ax, "cell", "probability", "Calibrating\n")
-
-    def show(self, moment: "Moment") -> None:
-        cells, heights = len(moment.posterior), np.maximum(moment.posterior, moment.floor)
-        self.bars.set_data(heights, np.arange(cells + 1) - 0.5, moment.floor)
-        self.here.set_data([moment.cell], [1.3 * heights[moment.cell]])
-        self.truth.set_xdata([moment.true_cell] * 2)
-        self.ax.set(xlim=(-0.5, cells - 0.5), ylim=(moment.floor, 2))
-        self.ax.set_title(f"{moment.heading}\n{moment.status}", parse_math=False)
-        self.ax.figure.canvas.draw_idle()
-        self.ax.figure.canvas.flush_events()
+def plot_band(result: "Loopback", ax: Axes | None = None) -> Axes:
+    """The path's gain against frequency, and the link's band."""
+    ax, band = axes_or_new(ax), result.band
+    db = 10 * np.log10(np.maximum(band.gain, 1e-30))
+    ax.axvspan(*np.divide(result.link_band_hz, 1000), color="0.92", label="the link")
+    ax.plot(band.hertz / 1000, np.maximum(db, db.max() + FLOOR_DB), color=COLOURS[1], label="measured")
+    ax.set(xlim=(0, None), ylim=(db.max() + FLOOR_DB - 2, db.max() + 6))
+    return label(ax, "frequency (kHz)", "gain (dB)", f"The path carries {band.in_words()}")
 
 
-def open_window() -> SearchPlot:
-    """The window of `--live`. It is refused where there is no display."""
-    from matplotlib import pyplot
-
-    figure, ax = pyplot.subplots(num="pnacq loopback", clear=True, figsize=(9, 5))
-    figure.subplots_adjust(top=0.87, bottom=0.19)
-    if figure.canvas.required_interactive_framework is None:
-        pyplot.close(figure)
-        raise InputError(
-            "--live needs a display and a window toolkit, such as Tk (python3-tk) or PyQt6: "
-            "without them, the terminal shows the same"
-        )
-    plot = SearchPlot(ax)
-    pyplot.show(block=False)
-    figure.canvas.flush_events()
-    return plot
+def path_figure(result: "Loopback") -> Figure:
+    figure = new_figure(height=7.5)
+    above, below = figure.subplots(2, height_ratios=(3, 2))
+    plot_response(result, above)
+    plot_band(result, below)
+    return figure

@@ -57,6 +57,7 @@ class Design:
     success: float | None = None  # for which its strictness was set, or which was asked for all the same
     strictness_given: bool = False  # so that `success` only judges it
     hand_over_success: float = 0.999  # for which its hand-over is set, whatever sets the strictness
+    across_echoes: HandOverPlan | None = None  # the hand-over on a sound card that has measured some
 
     @property
     def scenario(self) -> Scenario:
@@ -167,8 +168,8 @@ class Design:
     @property
     def hand_over(self) -> HandOverPlan | None:
         """On a real link, unless the policy finds the peak by itself."""
-        if self.family.finds_the_peak(self.scenario):
-            return None
+        if self.across_echoes or self.family.finds_the_peak(self.scenario):
+            return self.across_echoes
         return hand_over_for(self.truth, self.hand_over_success, self.sampled)
 
     @property

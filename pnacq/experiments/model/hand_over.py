@@ -52,12 +52,12 @@ def hand_over_for(truth: Truth, success: float, sampled: bool) -> HandOverPlan |
         return None
     plans = truth.__dict__.setdefault("_hand_overs", {})  # a solver asks for each design that it tries
     if (success, sampled) not in plans:
-        plans[success, sampled] = _plan(truth, success, sampled)
+        plans[success, sampled] = new_plan(truth, success, sampled)
     plan: HandOverPlan = plans[success, sampled]
     return plan
 
 
-def _plan(truth: Truth, success: float, sampled: bool) -> HandOverPlan:
+def new_plan(truth: Truth, success: float, sampled: bool) -> HandOverPlan:
     scenario = truth.scenario
     rate = 2 * scenario.cn0_hz * truth.efficiency * scenario.strengths.min() ** 2  # energy a second
     seconds = max(DWELL_ENERGY / rate, FEWEST_CHIPS / scenario.chip_rate if sampled else 0.0)

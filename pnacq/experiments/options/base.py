@@ -44,6 +44,8 @@ class Options(BaseModel):
     positional: ClassVar[tuple[str, ...]] = ()
     # Fields that name a file. In a CONFIG they are relative to it.
     paths: ClassVar[tuple[str, ...]] = ("out",)
+    # Fields of one value whose option may be repeated all the same. `merge` sorts the values out.
+    repeatable: ClassVar[tuple[str, ...]] = ()
     # Sets of names for one quantity. An option replaces the CONFIG's, under whichever name.
     synonyms: ClassVar[tuple[tuple[str, ...], ...]] = ()
 

@@ -28,12 +28,12 @@ def asks_for_phase(policy: object) -> bool:
 
 class CardOptions(ScenarioOptions):
     preset: Annotated[Literal["cable", "room"], Word] | None = card_option(
-        None, "The link: cable, or room for a speaker and microphone far apart. Default: cable."
+        None, "A fixed link: cable or room. Default: one is chosen to fit the path."
     )
     input: Device | None = card_option(None, "A number from `pnacq devices`, or part of a name.")
     output: Device | None = card_option(None, "The same, for the output. Default: the system's.")
     sample_rate: Count | None = card_option(None, "In Hz. Default: the card's own.", ge=8000, le=384_000)
-    carrier: float | None = card_option(None, "In Hz. Default: 9000, or 7000 for room.", ge=1000, le=40_000)
+    carrier: float | None = card_option(None, "In Hz. Default: to fit the path.", ge=1000, le=40_000)
     volume: float | None = card_option(None, "RMS, of full scale. Default: 0.1.", ge=0.001, le=0.25)
     no_noise: bool = card_option(False, "Add no noise: C/N0 is what the room's own leaves.")
     simulate: bool = card_option(False, "Use a modelled card, which makes no sound.")

@@ -32,7 +32,12 @@ MODEL = (
     "dropouts",
     "interference",
     "interference_db",
+    "band",
+    "auto_gain",
+    "noise_suppression",
 )
+DESIGN = ("policy", "set", "d", "dwell", "snr_db", "alpha", "threshold", "beta", "pd", "looks")
+MODEL_GROUP = "The modelled card (--simulate)"
 CLASHES = ("listen", "simulate"), ("listen", "demo"), ("listen", "live"), ("no_noise", "demo")
 
 
@@ -41,11 +46,12 @@ def _link(text: str, **limits: Any) -> Any:
 
 
 def _model(text: str, **limits: Any) -> Any:
-    return option(None, "The modelled card (--simulate)", text, **limits)
+    return option(None, MODEL_GROUP, text, **limits)
 
 
 class LoopbackOptions(CardOptions, ThresholdOptions, OutputOptions):
-    paths = (*CardOptions.paths, "record", "replay", "response", "interference")
+    paths = (*CardOptions.paths, "record", "replay", "response", "interference", "rival")
+    repeatable = ("policy",)
 
     # As class variables these are no longer options.
     level: ClassVar[str] = "audio"
@@ -55,9 +61,9 @@ class LoopbackOptions(CardOptions, ThresholdOptions, OutputOptions):
     cell_beta: ClassVar[None] = None  # type: ignore[misc]
 
     cells: Count | None = _link("Timings to search. Default: 31, or those of --code.", ge=1, le=2**20)
-    code: str | None = _link("mseq:DEGREE, gps:PRN, ... Default: mseq:5, or mseq:13 for room.")
-    cn0: float | None = _link("C/N0 at the receiver, in dB-Hz. Default: 33, or 24 for room.", ge=0, le=60)
-    chip_rate: float = _link("Chips a second. Default: 12000, or 8000 for room.")
+    code: str | None = _link("mseq:DEGREE, gps:PRN, ... Default: mseq:5, or mseq:13 in a room.")
+    cn0: float | None = _link("C/N0 at the receiver, in dB-Hz. Default: to suit the link.", ge=0, le=60)
+    chip_rate: float = _link("Chips a second. Default: to fit the path, 12000 at most.")
     doppler: float | None = _link(
         "With --listen: Hz to search each way. Default: 0.25 % of the carrier.", ge=0
     )
@@ -83,6 +89,9 @@ class LoopbackOptions(CardOptions, ThresholdOptions, OutputOptions):
     trials: Count | None = run_option(None, "For each d. Default: 200, or what fits in 45 s.", ge=1, le=10**9)
 
     demo: bool = card_option(False, "One lock that takes about five seconds.")
+    rival: str | type | None = card_option(
+        None, "With --demo: a policy to race on the same sound. A second --policy says the same."
+    )
     live: bool = card_option(False, "Watch the search in a window too.")
     listen: bool = card_option(False, "Only receive: search, by bayes-soft, for a looped `generate` file.")
     duration: float | None = card_option(
@@ -92,9 +101,12 @@ class LoopbackOptions(CardOptions, ThresholdOptions, OutputOptions):
     replay: Path | None = card_option(None, "Search a file from --record in place of the card.")
 
     delay: float | None = _model("Seconds from output to input. Default: 0.05.", ge=0, le=1.9)
-    drift: float | None = _model("How much faster the input's clock runs, in ppm.", ge=-300, le=300)
-    response: Path | None = _model("A room's impulse response, as a sound file. Makes room the preset.")
-    gain_db: float | None = _model("From output to input, in the link's band. Default: 0.", ge=-200, le=40)
+    drift: float | None = _model("How much faster the input's clock runs, in ppm.", ge=-600, le=600)
+    response: Path | None = _model("A room's impulse response, as a sound file.")
+    band: float | None = _model("The highest frequency that passes, in Hz: 8000 for a headset.", ge=3000)
+    auto_gain: bool = option(False, MODEL_GROUP, "The input has automatic gain.")
+    noise_suppression: bool = option(False, MODEL_GROUP, "The input suppresses steady noise.")
+    gain_db: float | None = _model("From output to input. Default: 0.", ge=-200, le=40)
     hiss: float | None = _model("The input's own noise: RMS, of full scale. Default: 1e-4.", ge=0, le=1)
     clip: float | None = _model(
         "Turn the input up until this level is full scale, where it clips.", ge=1e-4, le=1
@@ -121,13 +133,26 @@ class LoopbackOptions(CardOptions, ThresholdOptions, OutputOptions):
         cls, config: Config, given: Mapping[str, Any], passed_over: Set[str] = frozenset()
     ) -> dict[str, Any]:
         """A CONFIG's phase may be meant for the simulator, as in each design that `tune` saves."""
+        if isinstance(named := given.get("policy"), list | tuple):
+            if not 1 <= len(named) <= 2 - bool(given.get("rival")):
+                raise InputError("loopback takes one --policy, or two to race with --demo")
+            given = {**given, **dict(zip(("policy", "rival"), named, strict=False))}
         merged = super().merge(config, given, passed_over - SIMULATOR_ONLY.keys())
-        if given.get("phase") is None and "policy" in merged and not asks_for_phase(merged["policy"]):
+        needed = any(asks_for_phase(merged.get(name)) for name in ("policy", "rival"))
+        if given.get("phase") is None and "policy" in merged and not needed:
             merged.pop("phase", None)
         return merged
 
+    @classmethod
+    def beside(cls, folder: Path, name: str, value: Any) -> Any:
+        return super().beside(folder, "policy" if name == "rival" else name, value)
+
     def unmet_needs(self) -> dict[str, str]:
         needs = super().unmet_needs()
+        if self.rival:
+            needs |= dict.fromkeys(DESIGN[1:], "needs one policy: in a race each has its own design")
+        if asks_for_phase(self.rival):
+            needs.pop("phase", None)
         if not self.interference:
             needs["interference_db"] = "needs --interference"
         if not self.simulate:
@@ -147,6 +172,8 @@ class LoopbackOptions(CardOptions, ThresholdOptions, OutputOptions):
         for name, other in CLASHES:
             if getattr(self, name) and getattr(self, other):
                 raise ValueError(f"{flag(other)} does not go with {flag(name)}")
+        if self.rival and not self.demo:
+            raise ValueError("two policies race only with --demo")
         if (self.demo or self.listen) and len(self.d + self.dwell + self.snr_db) > 1:
             raise ValueError(f"{flag('demo' if self.demo else 'listen')} takes one d")
         return self

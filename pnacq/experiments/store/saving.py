@@ -22,16 +22,16 @@ def save_lock_chance(measured: Measurement, out: Path, title: str | None) -> Pat
     return save(plot_lock_chance([measured], title=title), out / "lock-time.png")
 
 
-def saved_trace(trace: Trace, out: Path | None) -> Trace:
+def saved_trace(trace: Trace, out: Path | None, name: str = "trace") -> Trace:
     """The same trace, with its files added if there is a folder."""
     if out:
         from pnacq.experiments.figures.joint_trace import joint_figure
         from pnacq.experiments.figures.style import save
         from pnacq.experiments.figures.trace import plot_trace
 
-        trace.files.append(write_csv(out / "trace.csv", map(plain, trace.dwells)))
+        trace.files.append(write_csv(out / f"{name}.csv", map(plain, trace.dwells)))
         drawn = joint_figure(trace) if isinstance(trace, JointTrace) else plot_trace(trace)
-        trace.files.append(save(drawn, out / "trace.png"))
+        trace.files.append(save(drawn, out / f"{name}.png"))
     return trace
 
 

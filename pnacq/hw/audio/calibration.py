@@ -4,6 +4,7 @@ The probe is noise because the code repeats too soon to show the delay. Since th
 by chip, the input is fitted as `heard = paths * sent + rest`, with one path a chip.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,8 @@ from pnacq.hw.audio.transmitter import Mix
 from pnacq.hw.front_end import Glitch
 
 MAX_DELAY_S = 2.0
-MAX_DRIFT_PPM = 300
+MAX_DRIFT_PPM = 600
+SETTLED_PPM, MOST_REFINEMENTS = 2, 20
 ECHO_S = 0.5  # Later echoes count as noise.
 EARLY = 256  # Chips by which a path may come before the strongest.
 SEARCH_CHIPS, FIT_CHIPS = 4096, 16384
@@ -77,6 +79,11 @@ class LinkCalibration(NamedTuple):
     response: Complexes  # As measured, from EARLY chips before the strongest path: noise is left in.
     rest: float  # The power in a chip that the output does not explain.
 
+    def late_share(self, chips: int) -> float:
+        """Of the power of all paths, in those that are this far from the strongest or further."""
+        far = np.abs(np.arange(len(self.paths.gains)) - self.paths.early) >= chips
+        return float(np.sum(np.abs(self.paths.gains[far]) ** 2) / self.paths.power)
+
     def received(self, mix: Mix) -> tuple[float, float]:
         """The code's power on the strongest path, and all other power. Echoes of the code count as noise."""
         code = np.abs(self.cells * mix.signal) ** 2
@@ -92,9 +99,7 @@ class LinkCalibration(NamedTuple):
 
 def calibrate(tape: Tape, volume: float) -> LinkCalibration:
     """Raises Glitch if the input slips meanwhile, and RunError if it does not hear the output."""
-    tape.play(Mix(0.0, volume))
-    while (start := tape.mix_begins()) is None:
-        tape.heard(tape.frames, tape.frames + 1)
+    start = tape.change(Mix(0.0, volume))
     late = int(ECHO_S * tape.link.chip_rate_hz)
     timing = _find_probe(tape, start, volume)
     sent = tape.sent_chips(timing.chip - late - EARLY)
@@ -120,6 +125,10 @@ def calibrate(tape: Tape, volume: float) -> LinkCalibration:
     cells = np.zeros(len(tape.link.chips()), complex)
     np.add.at(cells, (np.arange(len(paths.gains)) - paths.early) % len(cells), paths.gains)
     return LinkCalibration(timing.later(FIT_CHIPS), latency_s, drift_ppm, paths, cells, response, rest)
+
+
+def decibels(power: float) -> float:
+    return 10 * math.log10(max(power, 1e-30))
 
 
 def silence(tape: Tape) -> RunError:
@@ -186,6 +195,17 @@ def _find_probe(tape: Tape, start: int, volume: float) -> Timing:
 
 
 def _without_drift(tape: Tape, sent: Track, timing: Timing, paths: Paths, count: int) -> Timing:
+    """If the path leaves only the foot of the band, that turns slowly, and one step goes part of the way."""
+    timing = _less_drift(tape, sent, timing, paths, count)
+    for _ in range(MOST_REFINEMENTS):
+        better = _less_drift(tape, sent, timing, paths, count)
+        if abs(better.step / timing.step - 1) * 1e6 < SETTLED_PPM * FIT_CHIPS / count:
+            break
+        timing = better
+    return timing
+
+
+def _less_drift(tape: Tape, sent: Track, timing: Timing, paths: Paths, count: int) -> Timing:
     """A clock offset turns the carrier, which shows it far more finely than the chips do."""
     heard = tape.heard_chips(timing.chip, timing.frames(count))
     products = (heard * paths.apply(sent, timing.chip, count).conj()).reshape(-1, 64).sum(axis=1)

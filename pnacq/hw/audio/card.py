@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from pnacq.hw.audio.link import Link
 from pnacq.hw.audio.transmitter import Mix
 
 # One row a frame, in the three columns below. A recording has the same three channels.
@@ -31,6 +32,16 @@ class Card(Protocol):
 
     @property
     def sample_rate_hz(self) -> int: ...
+
+    @property
+    def ends(self) -> tuple[End, ...]:
+        """Empty unless the card is real."""
+
+    @property
+    def reopenings(self) -> int: ...
+
+    def tune(self, link: Link) -> None:
+        """Play this link from the next `play` on."""
 
     def read(self) -> Frames:
         """The next frames. Raises RunError if there will be no more."""

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pnacq.arrays import Complexes, Ints
+from pnacq.arrays import Complexes, Floats, Ints
 from pnacq.hw.audio.receiver import Receiver
 from pnacq.hw.correlator import ChipCorrelator, put_outputs
-from pnacq.hw.front_end import NO_SIGNAL, TICKS_A_SAMPLE, Dwells
+from pnacq.hw.front_end import NO_SIGNAL, TICKS_A_SAMPLE, CellGrid, Dwells
 
 MAX_SCORED_CELLS = 64
 ECHO = 10 ** (-20 / 20)  # A cell holds an echo if the code is at least this strong there.
+AS_GOOD = 10 ** (-1 / 20)  # A lock on a path this strong is right.
 
 
 @dataclass
@@ -31,10 +32,11 @@ class AudioFrontEnd:
     code as well and needs no wait for the round trip. Any method may raise Glitch.
     """
 
-    def __init__(self, receiver: Receiver, cells: int, dwells: Dwells, threshold: float | None = None):
+    def __init__(self, receiver: Receiver, grid: CellGrid, dwells: Dwells, threshold: float | None = None):
         """`threshold` is that of stage 0, if it has one: then its dwells are scored."""
         self.scores = Scores()
-        self._receiver, self._cells, self._dwells, self._threshold = receiver, cells, dwells, threshold
+        self._receiver, self.grid, self._dwells, self._threshold = receiver, grid, dwells, threshold
+        self._cells = grid.timings
         self._stages = [
             (int(ticks) // TICKS_A_SAMPLE, int(looks))
             for ticks, looks in zip(dwells.ticks, dwells.looks, strict=True)
@@ -55,12 +57,11 @@ class AudioFrontEnd:
         first = self._start - (-now // TICKS_A_SAMPLE)
         chips = self._receiver.chips
         if n == 1 == looks and self._threshold is None:
-            z[0] = self._correlator.one_look(chips, first, length, int(cells[0]) - self._origin)
+            z[0] = self._correlator.one_look(chips, first, length, self._lag(int(cells[0])))
             return length * TICKS_A_SAMPLE
         scoring = self._threshold is not None and stage == 0 and self._true != NO_SIGNAL
-        lags = (
-            np.concatenate([cells[:n], self._scored]) if scoring else np.asarray(cells[:n])
-        ) - self._origin
+        lags = np.array([self._lag(cell) for cell in cells[:n]])
+        lags = np.concatenate([lags, self._scored - self._origin]) if scoring else lags
         starts = range(first, first + looks * length, length)
         outputs = np.array([self._correlator.look(chips, start, length, lags) for start in starts])
         put_outputs(z, outputs[:, :n], self._dwells)
@@ -68,16 +69,35 @@ class AudioFrontEnd:
             self._score(outputs[:, n:].T)
         return looks * length * TICKS_A_SAMPLE
 
+    def errors(self, cell: int) -> tuple[float, float]:
+        """From the strongest path, or from one that is as good."""
+        if self._true == NO_SIGNAL:
+            return math.inf, math.inf
+        return 0.0 if self.is_right(cell) else self.grid.apart(self._lag(cell)), 0.0
+
     def is_right(self, cell: int) -> bool:
-        """Only the strongest path is."""
-        return bool(cell == self._true)
+        return self._gain(cell) >= AS_GOOD
 
     def is_echo(self, cell: int) -> bool:
-        """Whether this wrong cell holds another path of the signal, earlier or later."""
-        if self._true in (NO_SIGNAL, cell):
-            return False
+        """Whether this cell holds a weaker path of the signal, earlier or later."""
+        return ECHO <= self._gain(cell) < AS_GOOD
+
+    def correlation(self) -> tuple[Ints, Floats]:
+        """The cells around the code, and their energies over this trial. No policy sees them."""
+        first, count = self._receiver.latest(self._start)
+        low = max(min(self._origin - MAX_SCORED_CELLS // 2, self._cells - MAX_SCORED_CELLS), 0)
+        cells = np.arange(low, min(low + MAX_SCORED_CELLS, self._cells))
+        outputs = self._correlator.look(self._receiver.chips, first, max(count, 1), cells - self._origin)
+        return cells, np.abs(outputs) ** 2 / 2
+
+    def _lag(self, cell: int) -> int:
+        """Of this cell or probe, in chips after the strongest path."""
+        return (cell if cell < self._cells else round(self.grid.timing_of(cell))) - self._origin
+
+    def _gain(self, cell: int) -> float:
+        """Of the code there, over the strongest path's."""
         gains = self._receiver.calibration.cells
-        return bool(abs(gains[(cell - self._true) % len(self._receiver.code)]) >= ECHO * abs(gains[0]))
+        return 0.0 if self._true == NO_SIGNAL else float(abs(gains[self._lag(cell) % len(gains)] / gains[0]))
 
     def _score(self, outputs: Complexes) -> None:
         """Count the detector's errors. `outputs` are [cell, look], with the true cell first."""

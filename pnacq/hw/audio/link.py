@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pnacq.arrays import Complexes, Floats
+from pnacq.dsp.chips import RootRaisedCosine
 from pnacq.dsp.codes import Chips, code_from_name
 from pnacq.dsp.pulse import carrier_pulse
 from pnacq.errors import InputError
 
 DEFAULT_VOLUME = 0.1  # RMS, of full scale. Peaks of the noise reach about 0.5.
 FADE_S = 0.05
+CHIP_RATES_HZ = 2000, 24_000
 
 # Gives the values from a first index up to, but not including, a last.
 Source = Callable[[int, int], NDArray[Any]]
@@ -39,6 +41,13 @@ class Link(NamedTuple):
     def band_hz(self) -> tuple[float, float]:
         half = self.chip_rate_hz * (1 + self.roll_off) / 2
         return self.carrier_hz - half, self.carrier_hz + half
+
+    def spectrum(self, hertz: Floats) -> Floats:
+        """The density of a signal of unit power, times the chip rate: 1 in the middle of the band."""
+        return RootRaisedCosine(self.roll_off).spectrum((hertz - self.carrier_hz) / self.chip_rate_hz) ** 2
+
+    def fits(self, sample_rate_hz: float) -> bool:
+        return self.band_hz[0] >= 0 and 2 * self.band_hz[1] <= sample_rate_hz
 
     def check(self, sample_rate_hz: float) -> None:
         low, high = self.band_hz

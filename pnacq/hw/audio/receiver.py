@@ -1,11 +1,12 @@
 """The receiver: turns the input into one sample a chip, follows the clocks' drift, and notices slips."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from pnacq.arrays import Complexes
+from pnacq.arrays import Complexes, Floats
 from pnacq.errors import RunError
 from pnacq.hw.audio.calibration import LinkCalibration, agreement, calibrate, has_slipped
 from pnacq.hw.audio.tape import Tape
@@ -14,6 +15,7 @@ from pnacq.hw.front_end import Glitch
 
 MIN_HOP, MAX_HOP, WINDOW = 512, 4096, 64  # In chips. Each hop is checked whole, and in windows.
 HOP_SNR = 150  # A hop is long enough for the output to stand so far, 22 dB, above the rest in it.
+KEPT_CHIPS = 2**17  # For a search that lags behind its rival by a dwell, and to draw the peak.
 MAX_CALIBRATIONS = 8  # In a row.
 # With no noise added, a clean link would put nothing but sidelobes in the wrong cells.
 MAX_CN0_OVER_CHIP_RATE = 0.25
@@ -47,6 +49,17 @@ class Levels:
     @property
     def noise(self) -> float:
         return self.noise_sum / self.chips if self.chips else math.nan
+
+
+def clean_calibration(tape: Tape, volume: float) -> tuple[LinkCalibration, int]:
+    """The first that no glitch spoils, and the number before it."""
+    for spoilt in range(MAX_CALIBRATIONS):
+        with suppress(Glitch):
+            return calibrate(tape, volume), spoilt
+    raise RunError(
+        f"the sound broke up in {MAX_CALIBRATIONS} calibrations in a row: close other programs, turn off "
+        "the input's automatic gain and noise suppression, and keep the microphone still"
+    )
 
 
 class Receiver:
@@ -92,8 +105,17 @@ class Receiver:
 
     def chips(self, first: int, count: int) -> Complexes:
         """Raises Glitch unless the input kept its place up to a hop beyond these chips."""
-        self._unused = first + count
+        self._unused = max(self._unused, first + count)
         return self._chips(first, first + count + self._hop)[:count]
+
+    def latest(self, since: int) -> tuple[int, int]:
+        """The first and the number of the chips given out from this one on, as far as they are kept."""
+        first = max(since, self._unused - KEPT_CHIPS)
+        return first, self._unused - first
+
+    def code_density(self, hertz: Floats) -> Floats:
+        """Of the code as it is played: power in a hertz."""
+        return self._mix.signal**2 * bool(self._on) * self.link.spectrum(hertz) / self.link.chip_rate_hz
 
     @property
     def seconds(self) -> float:
@@ -111,28 +133,18 @@ class Receiver:
 
     def _calibrate(self) -> None:
         """Calibrate, and set the mix, the scale and the hop by what was found."""
-        self.calibration = found = self._clean_calibration()
+        found, spoilt = clean_calibration(self.tape, self._volume)
+        self.calibration, self.glitches = found, self.glitches + spoilt
         self._mix = found.mix_for(self._ratio if self._add_noise else math.inf, self._volume)
         signal, noise = found.received(self._mix)
         turn = np.exp(-1j * np.angle(found.cells[0]))
         self._scale = turn * math.sqrt(2 / max(noise, signal / self._ratio))
         needed = HOP_SNR * found.rest / (found.paths.power * self._volume**2)
         self._hop = min(max(MIN_HOP, math.ceil(needed / WINDOW) * WINDOW), MAX_HOP)
-        self._timing, rate = found.timing, self.link.chip_rate_hz
+        self._timing = found.timing
         self._sent = self.tape.sent_chips(found.timing.chip - len(found.paths.gains))
-        self._chips = Track(self._next_hop, int(2 * rate) + 4 * self._hop, np.complex128, found.timing.chip)
+        self._chips = Track(self._next_hop, KEPT_CHIPS + 4 * self._hop, np.complex128, found.timing.chip)
         self._on, self._on_from, self._unused = None, math.inf, found.timing.chip
-
-    def _clean_calibration(self) -> LinkCalibration:
-        for _ in range(MAX_CALIBRATIONS):
-            try:
-                return calibrate(self.tape, self._volume)
-            except Glitch:
-                self.glitches += 1
-        raise RunError(
-            f"the sound broke up in {MAX_CALIBRATIONS} calibrations in a row: close other programs, turn off "
-            "the input's automatic gain and noise suppression, and keep the microphone still"
-        )
 
     def _next_hop(self, first: int) -> Complexes:
         """The next hop of chips, checked against what was sent. It also steers the timing."""

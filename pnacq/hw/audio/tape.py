@@ -21,18 +21,24 @@ MAX_WAV_BYTES = 2**32 - 2**20
 
 
 class Tape:
-    """Reads from the card only as frames are asked for, so that a recording can stand in for it."""
+    """Reads from the card only as frames are asked for, so that a recording can stand in for it.
 
-    def __init__(self, card: Card, link: Link, recorder: "Recorder | None" = None):
+    `start` is the number of frames already read from the card. Here and in the recording they are silence.
+    """
+
+    def __init__(self, card: Card, link: Link, recorder: "Recorder | None" = None, start: int = 0):
         self.card, self.link, self.rate = card, link, card.sample_rate_hz
         self.frames_per_chip = self.rate / link.chip_rate_hz
-        self.clipped = 0
+        self.clipped, self.peak = 0, 0.0
         self._recorder = recorder
         self._keep = int(KEEP_S * link.chip_rate_hz) + KEEP_CHIPS
-        self._frames = Track(self._read, int(self._keep * self.frames_per_chip), np.dtype((np.float32, 3)))
-        self._flags: deque[int] = deque(maxlen=4096)
+        row = np.dtype((np.float32, 3))
+        self._frames = Track(self._read, int(self._keep * self.frames_per_chip), row, start)
+        self.flags: deque[int] = deque(maxlen=4096)  # The latest frames that the card flagged.
         self._changes: deque[int] = deque()
         self._asked = 0
+        if recorder and start:
+            recorder.write(np.zeros(start, row))
 
     @property
     def frames(self) -> int:
@@ -61,12 +67,22 @@ class Tape:
 
     def check(self, first: float, last: float) -> None:
         """Raises Glitch if the card flagged one of these frames."""
-        if any(first <= frame < last for frame in self._flags):
+        if any(first <= frame < last for frame in self.flags):
             raise Glitch
 
     def play(self, mix: Mix) -> None:
         self.card.play(mix)
         self._asked += 1
+
+    def wait(self, seconds: float) -> None:
+        self.heard(self.frames, self.frames + round(seconds * self.rate))
+
+    def change(self, mix: Mix) -> int:
+        """Play it, and return its first chip."""
+        self.play(mix)
+        while (begins := self.mix_begins()) is None:
+            self.heard(self.frames, self.frames + 1)
+        return begins
 
     def mix_begins(self) -> int | None:
         """The first chip of the latest mix, once the tape has reached it."""
@@ -81,13 +97,15 @@ class Tape:
         block = self.card.read()
         if self._recorder:
             self._recorder.write(block)
-        self.clipped += int(np.count_nonzero(np.abs(block[:, HEARD]) >= CLIPPED))
+        sizes = np.abs(block[:, HEARD])
+        self.clipped += int(np.count_nonzero(sizes >= CLIPPED))
+        self.peak = max(self.peak, float(sizes.max()))
         for row in np.flatnonzero(block[:, MARKS]):
             bits = round(float(block[row, MARKS]) / MARK_UNIT)
             if bits & NEW_MIX:
                 self._changes.append(first + int(row))
             if bits & FLAGGED:
-                self._flags.append(first + int(row))
+                self.flags.append(first + int(row))
         return block
 
 
@@ -126,6 +144,8 @@ class RecordingEnded(RunError):
 class RecordedCard:
     """Gives back a Recorder's frames. What was played cannot be changed."""
 
+    ends, reopenings = (), 0
+
     def __init__(self, path: Path):
         if not path.is_file():
             raise InputError(f"there is no recording {path}")
@@ -143,6 +163,9 @@ class RecordedCard:
         if not len(block):
             raise RecordingEnded(f"the recording {self.name} has ended")
         return block
+
+    def tune(self, link: Link) -> None:
+        pass
 
     def play(self, mix: Mix) -> None:
         pass

@@ -20,17 +20,23 @@ class Mix(NamedTuple):
 
 
 class AudioTransmitter:
-    """Fades in, then plays `mix`, which may change at any time. The code never changes its phase."""
+    """Fades in at the first frame asked for, then plays `mix`, which may change at any time.
+
+    The code's phase is fixed by frame 0.
+    """
 
     def __init__(self, link: Link, sample_rate_hz: float, seed: int):
         self.mix = Mix(0.0, 0.0)
         self._link, self._chips_per_frame = link, link.chip_rate_hz / sample_rate_hz
         self._code, self._rng = link.chips(), np.random.default_rng(seed)
-        self._symbols = Track(self._draw, 2**15, np.complex128)
+        self._symbols: Track | None = None
         self._loud_from = 0
 
     def render(self, first: int, frames: int) -> Floats:
         chips = np.arange(first, first + frames, dtype=np.float64) * self._chips_per_frame
+        if self._symbols is None:
+            self._loud_from = int(chips[0])
+            self._symbols = Track(self._draw, 2**15, np.complex128, self._loud_from)
         return np.clip(self._link.modulate(self._symbols, chips), -1, 1)
 
     def _draw(self, first: int) -> Complexes:

@@ -12,5 +12,5 @@ def unrendered(monkeypatch):
 @pytest.fixture
 def two_dropouts(monkeypatch):
     """At fixed times, each just after a calibration, in place of those that --dropouts draws."""
-    dropouts = [Dropout(2.0, 1024, False), Dropout(4.0, -1024, True)]
+    dropouts = [Dropout(4.9, 1024, False), Dropout(7.0, -1024, True)]
     monkeypatch.setattr("pnacq.experiments.card.cards.random_dropouts", lambda *args: dropouts)

@@ -15,13 +15,21 @@ from pnacq.hw.audio.model import Dropout, Model, ModelledCard, random_dropouts, 
 from pnacq.hw.audio.receiver import MIN_HOP, Receiver
 from pnacq.hw.audio.tape import Tape
 from pnacq.hw.audio.transmitter import AudioTransmitter, Mix
-from pnacq.hw.front_end import NO_SIGNAL, TICKS_A_SAMPLE, Dwells, Glitch
+from pnacq.hw.front_end import NO_SIGNAL, TICKS_A_SAMPLE, CellGrid, Dwells, Glitch
 
 CABLE, ROOM = PRESETS["cable"], PRESETS["room"]
 
 
 def receiver_of(link=CABLE, add_noise=True, **model):
-    return Receiver(Tape(ModelledCard(link, 1, Model(**model)), link), 0.1, add_noise)
+    card = ModelledCard(1, Model(**model))
+    card.tune(link)
+    return Receiver(Tape(card, link), 0.1, add_noise)
+
+
+def front_of(receiver, table):
+    return AudioFrontEnd(
+        receiver, CellGrid(31, 1, len(receiver.code), 1, 0, 0, 0, 0.5, 0, np.zeros((2, 3))), table
+    )
 
 
 def listen(receiver, until_s, step=100):
@@ -38,7 +46,7 @@ def listen(receiver, until_s, step=100):
 
 def outputs(receiver, true_cell, cells, length, dwells, looks=1, summed=False):
     table = Dwells(np.array([length * TICKS_A_SAMPLE]), np.array([looks]), summed)
-    front, now = AudioFrontEnd(receiver, 31, table), 0
+    front, now = front_of(receiver, table), 0
     front.hide(true_cell, None)
     z = np.zeros((dwells, looks * (1 if summed else len(cells))), complex)
     for row in z:
@@ -56,7 +64,7 @@ def assert_standard(noise):
 
 
 @settings(max_examples=5)
-@given(st.sampled_from([44100, 48000]), st.floats(0, 1.9), st.floats(-300, 300), st.floats(0.02, 1.5))
+@given(st.sampled_from([44100, 48000]), st.floats(0, 1.9), st.floats(-600, 600), st.floats(0.02, 1.5))
 def test_calibration_finds_delay_drift_and_gain(rate, delay_s, drift_ppm, gain):
     receiver = receiver_of(sample_rate_hz=rate, delay_s=delay_s, drift_ppm=drift_ppm, gain=gain)
     found = receiver.calibration
@@ -79,6 +87,21 @@ def test_outputs_have_the_law_of_the_design(model):
     z = outputs(receiver_of(**model), 7, [7, 6, 8, 30], 31, 3000)
     assert_standard(z[:, 0] - d)
     assert_standard(z[:, 1:] + d / 31)
+
+
+@pytest.mark.parametrize("drift_ppm", [-500, 500])
+def test_clocks_500_ppm_apart_are_followed(drift_ppm):
+    receiver = receiver_of(drift_ppm=drift_ppm)
+    assert listen(receiver, 20, step=2000) >= 20
+    assert_standard(outputs(receiver, 7, [7], 31, 1000) - np.sqrt(2 * 10**3.3 * 31 / 12000))
+    assert (receiver.glitches, receiver.drift_ppm) == (0, pytest.approx(drift_ppm, abs=0.1))
+
+
+def test_a_delay_that_drifts_to_nothing_slips_as_a_buffer_would():
+    receiver = receiver_of(drift_ppm=-600, delay_s=0)
+    assert listen(receiver, 10, step=2000) == pytest.approx(0.005 / 600e-6, abs=0.4)
+    assert receiver.glitches == 1
+    assert receiver.calibration.latency_s > 0.05
 
 
 def test_played_signal_has_the_asked_cn0():
@@ -126,7 +149,7 @@ def test_echoes_are_measured_and_the_strongest_path_is_right():
     assert receiver.calibration.latency_s * 48000 == pytest.approx(2460, abs=0.3)
     gains = np.abs(receiver.calibration.cells / receiver.calibration.cells[0])
     assert gains[[-10, 5, 1500]] == pytest.approx([0.5, 0.7, 0.3], abs=0.02)
-    front = AudioFrontEnd(receiver, 31, Dwells(np.array([TICKS_A_SAMPLE]), np.array([1]), False))
+    front = front_of(receiver, Dwells(np.array([TICKS_A_SAMPLE]), np.array([1]), False))
     front.hide(12, None)
     assert [cell for cell in range(31) if front.is_right(cell)] == [12]
     assert [cell for cell in range(31) if front.is_echo(cell)] == [2, 17]

@@ -1,0 +1,181 @@
+"""A card from its opening to its closing: the survey of its path, the link, and the account of it all."""
+
+import json
+import platform
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pnacq import __version__
+from pnacq.errors import InputError, RunError
+from pnacq.experiments.card.cards import open_card, recording_notes
+from pnacq.experiments.card.link import CardPlan
+from pnacq.experiments.families.own import is_own, stored_name
+from pnacq.experiments.options.card import CardOptions
+from pnacq.experiments.results.base import plain
+from pnacq.experiments.results.progress import progress
+from pnacq.experiments.store.folder import open_folder
+from pnacq.hw.audio.band import Band
+from pnacq.hw.audio.calibration import LinkCalibration, decibels
+from pnacq.hw.audio.card import Card
+from pnacq.hw.audio.link import DEFAULT_VOLUME
+from pnacq.hw.audio.survey import Processing, probe_tape, survey
+from pnacq.hw.audio.tape import Recorder, Tape
+from pnacq.hw.audio.transmitter import Mix
+
+Options = TypeVar("Options", bound=CardOptions)
+
+ACCOUNT = "card.json"
+SETTLING_S = 3.0  # For an input that adapts, before it is calibrated.
+
+
+@dataclass
+class Session:
+    """What is known of an open card so far."""
+
+    plan: CardPlan
+    card: Card
+    files: list[Path] = field(default_factory=list)
+    tapes: list[Tape] = field(default_factory=list)  # One after another.
+    band: Band | None = None
+    processing: Processing | None = None
+    calibration: LinkCalibration | None = None  # The link's first.
+
+    @property
+    def tape(self) -> Tape:
+        return self.tapes[-1]
+
+    @property
+    def volume(self) -> float:
+        return self.plan.options.volume or DEFAULT_VOLUME
+
+    @property
+    def clipped(self) -> int:
+        return sum(tape.clipped for tape in self.tapes)
+
+    def next_tape(self, recorder: Recorder | None = None) -> None:
+        self.tapes.append(Tape(self.card, self.plan.link, recorder, self.tape.frames if self.tapes else 0))
+
+    def account(self, error: BaseException | None) -> dict[str, Any]:
+        """All that may show why a run went wrong. None of it is sound."""
+        card, band, found, rate = self.card, self.band, self.calibration, self.card.sample_rate_hz
+        return {
+            "error": error and (str(error) or type(error).__name__),
+            "software": {
+                "pnacq": __version__,
+                "python": platform.python_version(),
+                "system": platform.platform(),
+            },
+            "card": card.name,
+            "devices": [end._asdict() for end in card.ends],
+            "sample_rate_hz": rate,
+            "audio_s": self.tape.frames / rate if self.tapes else 0,
+            "reopenings": card.reopenings,
+            "flagged_at_s": [round(frame / rate, 3) for tape in self.tapes for frame in tape.flags],
+            "clipped_samples": self.clipped,
+            "peak_input_dbfs": decibels(max((tape.peak for tape in self.tapes), default=0) ** 2),
+            "input_processing": self.processing,
+            "band_hz": band and band.edges_hz,
+            "link": {name: value for name, value in self.plan.link._asdict().items() if name != "bits"},
+            "latency_s": found and found.latency_s,
+            "drift_ppm": found and found.drift_ppm,
+            "noise_dbfs": found and decibels(found.rest),
+            "gain_db_by_hz": band
+            and {round(hz): round(decibels(gain), 1) for hz, gain in zip(band.hertz, band.gain, strict=True)},
+        }
+
+    def faults(self) -> list[str]:
+        """In words, what the survey found that the link cannot work with."""
+        found, link = [], self.plan.link
+        if self.band and self.band.lacks(link):
+            low, high = (edge / 1000 for edge in link.band_hz)
+            found.append(
+                f"a missing band. The path carries {self.band.in_words()}, and the link needs {low:.1f} to "
+                f"{high:.1f}. Leave out --preset, --carrier and --chip-rate, or use other devices."
+            )
+        if self.processing:
+            found.append(f"the input has {self.processing}. Turn it off in the system's sound settings.")
+        return found
+
+
+@contextmanager
+def open_session(plan: CardPlan, command: CardOptions) -> Iterator[Session]:
+    """Its last tape is the link's. `command` has the options to save. An error cuts the sound."""
+    options = plan.options
+    _check_recording(plan)
+    session, error = Session(plan, open_card(options)), None
+    card = session.card
+    with ExitStack() as stack:
+        try:
+            if not plan.is_open:
+                plan.link.check(card.sample_rate_hz)
+            _save_settings(session, command)
+            if not (options.listen or options.replay):
+                _fit_to_path(session)
+                _save_settings(session, command)
+            recorder = None
+            if options.record:
+                notes = recording_notes(_with_link(session.plan.options, session.plan))
+                recorder = stack.enter_context(closing(Recorder(options.record, card.sample_rate_hz, notes)))
+            session.next_tape(recorder)
+            yield session
+        except BaseException as raised:
+            error = raised
+            if isinstance(raised, RunError) and (faults := session.faults()):
+                raised.args = (f"{raised}. Perhaps because of {' Also: '.join(faults)[:-1]}",)
+            raise
+        finally:
+            card.close(at_once=bool(error))
+            if options.out and session.files:
+                session.files.append(options.out / ACCOUNT)
+                session.files[-1].write_text(json.dumps(plain(session.account(error)), indent=1), "utf-8")
+
+
+def _fit_to_path(session: Session) -> None:
+    """Survey the path, settle the link, and tune the card to it."""
+    card = session.card
+    session.tapes.append(probe_tape(card, session.plan.link))
+    with progress("Measuring the path", None):
+        path = survey(session.tape, session.volume)
+        session.band, session.processing = path.band, path.processing
+        if session.plan.is_open:
+            session.plan = session.plan.fitting(path, card.sample_rate_hz)
+        session.plan.link.check(card.sample_rate_hz)
+        card.tune(session.plan.link)
+        if path.processing:
+            session.next_tape()
+            session.tape.change(Mix(0.0, session.volume))
+            session.tape.wait(SETTLING_S)
+
+
+def _check_recording(plan: CardPlan) -> None:
+    record, out = plan.options.record, plan.options.out
+    if record is None:
+        return
+    if record.suffix.lower() != ".wav":
+        raise InputError(f"--record writes a WAV file: end {record} in .wav")
+    if record.exists():
+        raise InputError(f"{record} exists, and is never overwritten: choose another --record")
+    if not record.parent.is_dir() and record.parent != out:
+        raise InputError(f"cannot record to {record}: there is no such folder")
+    recording_notes(plan.options)
+
+
+def _save_settings(session: Session, command: CardOptions) -> None:
+    """Claim the folder, in place of an earlier claim. The link is spelt out once it is settled."""
+    plan, changes = session.plan, dict[str, Any](record=None)
+    if (rival := plan.options.rival) and is_own(rival):
+        changes["rival"] = stored_name(rival)
+    saved = _with_link(command, plan) if session.tapes or not plan.is_open else command
+    while session.files:
+        session.files.pop().unlink()
+    session.files += open_folder(plan.options.out, saved.model_copy(update=changes), plan.truth)
+
+
+def _with_link(options: Options, plan: CardPlan) -> Options:
+    link = {name: getattr(plan.options, name) for name in ("preset", "code", "cn0", "chip_rate", "carrier")}
+    if plan.options.no_noise or plan.options.listen:
+        link["cn0"] = None
+    return options.model_copy(update=link)
