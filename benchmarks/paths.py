@@ -38,7 +38,10 @@ if __name__ == "__main__":
     asked = parser.parse_args()
     trials = ["--trials", asked.trials]
     if asked.part == "sinks":
-        met = [row(f"{rate} Hz", trials, ["bash", CARD, "--server", "pulseaudio", "--rate", rate]) for rate in SINK_RATES]
+        met = [
+            row(f"{rate} Hz", trials, ["bash", CARD, "--server", "pulseaudio", "--rate", rate])
+            for rate in SINK_RATES
+        ]
     else:
         met = [row(each.name, ["--simulate", "--response", each, *trials]) for each in asked.response]
     sys.exit(not (met and all(met)))

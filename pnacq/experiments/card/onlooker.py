@@ -15,7 +15,7 @@ from pnacq.arrays import Floats
 from pnacq.experiments.card.bench import Bench, Run
 from pnacq.experiments.engine.clock import Watch
 from pnacq.experiments.engine.step import DWELLS, OWN, Rig
-from pnacq.experiments.results.moment import Lane, Moment, Correlation, Spectrum
+from pnacq.experiments.results.moment import Correlation, Lane, Moment, Spectrum
 from pnacq.hw.audio.front_end import AudioFrontEnd
 from pnacq.search.policies import GO_ON
 from pnacq.search.policies.joint import Joint

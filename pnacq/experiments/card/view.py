@@ -11,7 +11,7 @@ from rich.text import Text
 from pnacq.arrays import Floats, Ints
 from pnacq.experiments.card.onlooker import View
 from pnacq.experiments.results.base import text
-from pnacq.experiments.results.moment import Lane, Moment, Correlation, Spectrum
+from pnacq.experiments.results.moment import Correlation, Lane, Moment, Spectrum
 
 ROWS, FOOT_ROWS = 10, 4  # The lanes share the first. A race then fits 24 lines.
 GAP, WIDEST = 3, 140

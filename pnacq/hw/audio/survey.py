@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pnacq.dsp.codes import code_from_name
 from pnacq.hw.audio.band import Band, measured_band
 from pnacq.hw.audio.calibration import FIT_CHIPS, LinkCalibration, agreement
 from pnacq.hw.audio.card import Card

@@ -7,7 +7,7 @@ import pytest
 import pnacq
 from pnacq.experiments.card.view import terminal_picture
 from pnacq.experiments.figures.demo import demo_figure
-from pnacq.experiments.results.moment import Lane, Moment, Correlation, Spectrum
+from pnacq.experiments.results.moment import Correlation, Lane, Moment, Spectrum
 
 DWELLS = np.arange(1.0, 4), np.array([1.0, 4, 20]), np.full(3, 10.0), np.zeros(3, bool)
 LANE = Lane("heading", np.array([0.0, 0.05, 0.95, 0.0]), 1, *DWELLS, False)
