@@ -8,7 +8,7 @@ import secrets
 import signal
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -114,7 +114,11 @@ def _handler(name: str) -> Callable[..., None]:
             given["out"] = Path("results") / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
         result = getattr(pnacq, name)(config=config, **given)
         if as_json:
-            print(json.dumps(result.to_json(), allow_nan=False), flush=True)
+            for each in result if isinstance(result, Iterator) else [result]:
+                print(json.dumps(each.to_json(), allow_nan=False), flush=True)
+        elif isinstance(result, Iterator):
+            for each in result:
+                print(each, flush=True)
         else:
             # In a narrow terminal, lines that wrap read better than numbers that do.
             screen = Console()

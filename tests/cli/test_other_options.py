@@ -140,6 +140,7 @@ ROWS = {
         *(refused(*row, "needs --policy") for row in BY_DWELL.items()),
         refused("set", ["tail=0.1"], "needs --set order=expanding", policy="tong"),
         refused("rf", 1, "is in Hz"),
+        refused("every", 0.1, "leave out --policy", **POLICY),  # test_pipes.py has what it changes
         refused("bit_rate", 50, "searches frequency too", **POLICY),
         refused("correlators", 2, "chooses several cells", policy=OWN),
     ],

@@ -1,16 +1,25 @@
 """A radio in the loop: samples from a pipe, and searches that repeat."""
 
+import csv
 import io
+import json
+import signal
+import subprocess
 import sys
+import time
+import tracemalloc
 
 import numpy as np
 import pytest
+import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
 import pnacq
+from pnacq.dsp.codes import code_from_name
 from pnacq.hw.pipe import Pipe
-from tests.satellite import RATE, assert_found, satellite
+from tests.cli.test_surroundings import PATIENCE_S, posix, python
+from tests.satellite import HERTZ, RATE, START, assert_found, satellite
 
 RAW = {"format": "cu8", "sample_rate": RATE, "code": "gps:7"}
 WORDS = ["--format", "cu8", "--sample-rate", str(RATE), "--code", "gps:7"]
@@ -106,3 +115,142 @@ def test_a_pipe_that_cannot_be_searched(cli, plug_in, tmp_path, radio, words, ca
     status, _, message = cli("acquire", "-", *words)
     assert (status, message.count("\n"), list(tmp_path.iterdir())) == (2, 1, [])
     assert cause in message
+
+
+def test_a_signal_that_begins_late_in_a_pipe(plug_in):
+    plug_in(cu8(satellite(0.06, heard=lambda time: time >= 0.035)))
+    (found,) = pnacq.acquire("-", **RAW).detections
+    assert found.begins_s == pytest.approx(0.035, abs=0.001)
+
+
+@pytest.mark.parametrize("source", ["-", "a.bin"])
+def test_a_line_for_each_search(cli, plug_in, tmp_path, source):
+    """The signal is there for the first and third. The fourth has only 4 ms."""
+    data = cu8(satellite(0.064, heard=lambda time: (time < 0.015) | (abs(time - 0.045) < 0.01)))
+    (tmp_path / "a.bin").write_bytes(data)
+    words = ["acquire", source, *WORDS, "--every", 0.02, "--doppler", 3000]
+    plug_in(data)
+    lines = [json.loads(line) for line in cli(*words, "--json", "--out", "out").out.splitlines()]
+    assert [(line["time_s"], line["duration_s"]) for line in lines] == [
+        *((0, 0.01), (0.02, 0.01), (0.04, 0.01), (0.06, 0.004))
+    ]
+    starts = [[one["start_sample"] for one in line["detections"]] for line in lines]
+    assert starts == [[START], [], [START + 100_000], []]
+    with (tmp_path / "out" / "detections.csv").open() as file:
+        rows = [(float(row["time_s"]), row["code"]) for row in csv.DictReader(file)]
+    assert rows == [(0, "gps:7"), (0.02, ""), (0.04, "gps:7"), (0.06, "")]
+    plug_in(data)
+    status, out, _ = cli("acquire", "out/config.toml")
+    assert (status, out.splitlines()[1], len(out.splitlines())) == (0, "0.02 s: nothing found", 4)
+    assert out.startswith(f"0 s: gps:7 at sample {START}, +1")
+
+
+@pytest.mark.parametrize(
+    ("seconds", "options", "times"),
+    [
+        (0.02, {"every": 0.004}, [0, 0.004, 0.008, 0.012]),
+        (0.02, {"every": 0.01}, [0, 0.01]),
+        (0.0205, {"every": 0.01}, [0, 0.01]),
+        (0.02, {"every": 0.005, "start": 0.006, "duration": 0.002}, [0.006, 0.011, 0.016]),
+        (0.02, {"every": 1e300}, [0]),
+    ],
+)
+def test_where_the_searches_lie(plug_in, tmp_path, seconds, options, times):
+    (tmp_path / "a.bin").write_bytes(cu8(satellite(seconds)))
+    plug_in(cu8(satellite(seconds)))
+    searches = list(pnacq.acquire("-", **RAW, **options))
+    assert [search.time_s for search in searches] == pytest.approx(times)
+    assert searches == list(pnacq.acquire(tmp_path / "a.bin", **RAW, **options))
+    assert all(len(search.detections) == 1 for search in searches)
+
+
+def test_the_searches_pass_a_break_and_span_none(tmp_path):
+    captures = [{"core:sample_start": start, "core:frequency": start} for start in (0, 10_000, 50_100)]
+    about = {"core:datatype": "cu8", "core:sample_rate": RATE}
+    (tmp_path / "a.sigmf-meta").write_text(json.dumps({"global": about, "captures": captures}))
+    (tmp_path / "a.sigmf-data").write_bytes(cu8(satellite(0.05)))
+    searches = pnacq.acquire(tmp_path / "a.sigmf-meta", code="gps:7", every=0.02)
+    assert [(one.time_s, one.duration_s) for one in searches] == [(0, 0.004), (0.02004, 0.01), (0.04, 0.01)]
+
+
+def test_a_clock_that_is_off_is_found_once_and_followed(plug_in, caplog):
+    caplog.set_level("INFO")
+    turn = np.exp(2j * np.pi * 15_000 * np.arange(RATE // 20) / RATE)
+    plug_in(cu8((satellite(0.05) @ [1, 1j] * turn).view(float)))
+    searches = list(pnacq.acquire("-", **RAW, every=0.01))
+    assert [search.detections[0].doppler_hz for search in searches] == pytest.approx(
+        [15_000 + HERTZ] * 5, abs=50
+    )
+    assert caplog.text.count("went beyond") == 1
+
+
+def test_the_slow_search_for_a_clock_is_rare(plug_in):
+    plug_in(bytes(20_000), times=25)
+    options = {"format": "cu8", "sample_rate": 2000, "chip_rate": 1000, "code": "mseq:5", "every": 5}
+    searches = pnacq.acquire("-", **options)
+    assert [one.time_s for one in searches if "within" in " ".join(one.notes)] == [0, 35, 95]
+
+
+def test_sound_along_a_file(tmp_path):
+    n = np.arange(48000)
+    chips = code_from_name("mseq:8")[n // 6 % 255] * (n >= 24000)
+    noise = np.random.default_rng(0).normal(0, 0.02, n.size)
+    soundfile.write(tmp_path / "a.ogg", 0.05 * chips * np.cos(2 * np.pi * n / 6) + noise, 48000)
+    searches = pnacq.acquire(tmp_path / "a.ogg", code="mseq:8", every=0.25, duration=0.2)
+    assert [len(search.detections) for search in searches] == [0, 0, 1, 1]
+
+
+def test_memory_does_not_grow_along_a_pipe(plug_in):
+    def peak(times, start, count):
+        plug_in(cu8(satellite()), times)
+        tracemalloc.start()
+        searches = pnacq.acquire("-", **RAW, start=start, every=6, workers=1)
+        assert sum(len(search.detections) for search in searches) == count
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    # 30 MB pass before each search, and up to 256 of the radio's pieces wait.
+    assert peak(2400, 6, 3) < peak(1, 0, 1) + 5e6
+
+
+def test_the_radio_is_not_kept_waiting_between_searches(plug_in):
+    radio = plug_in(cu8(satellite()), times=20)
+    searches = pnacq.acquire("-", **RAW, every=0.1)
+    next(searches)
+    deadline = time.monotonic() + PATIENCE_S
+    while radio.sent < radio.size and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert radio.sent == radio.size
+
+
+@posix
+@pytest.mark.parametrize(("end", "status"), [("pipe", 0), ("interrupt", 1), ("reader", 141)])
+def test_lines_come_while_the_pipe_is_open_and_every_end_is_quiet(tmp_path, end, status):
+    words = ["-m", "pnacq", "acquire", "-", *WORDS, "--every", "0.01", "--out", tmp_path / "out"]
+    with python(*words, stdin=subprocess.PIPE) as process:
+        process.stdin.write(cu8(satellite()))
+        process.stdin.flush()
+        assert process.stdout.readline().startswith(b"0 s: gps:7")
+        if end == "pipe":
+            process.stdin.close()
+        elif end == "interrupt":
+            process.send_signal(signal.SIGINT)
+        else:
+            process.stdout.close()
+            process.stdin.write(cu8(satellite()))
+            process.stdin.flush()
+        assert process.wait(PATIENCE_S) == status
+        assert process.stderr.read().splitlines()[1:] == [b"pnacq: interrupted."] * (end == "interrupt")
+    assert "gps:7" in (tmp_path / "out" / "detections.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [({"every": 1e-9}, "less than a sample"), ({"every": 1, "policy": "tong"}, "leave out --policy")],
+)
+def test_a_bad_repeat_is_refused_before_the_first_search(plug_in, tmp_path, options, cause):
+    plug_in(cu8(satellite()))
+    with pytest.raises(pnacq.InputError, match=cause):
+        pnacq.acquire("-", **RAW, **options, out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()

@@ -1,8 +1,9 @@
 """Find codes in a recording."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 from rich.console import Group, RenderableType
 
@@ -10,6 +11,7 @@ from pnacq.dsp.acquisition import Findings, Surface, surface
 from pnacq.dsp.baseband import Samples
 from pnacq.experiments.options.acquire import AcquireOptions
 from pnacq.experiments.options.config import Config
+from pnacq.experiments.recordings.every import TimedSearch, search_along
 from pnacq.experiments.recordings.plan import RecordingPlan, plan_search
 from pnacq.experiments.recordings.search import Detection, detection_of, run_search
 from pnacq.experiments.results.base import NOT_IN_JSON, Result, footer, plain, table, text
@@ -94,11 +96,26 @@ class Acquisition(Result):
         return search_figure(self.surface(code), code, heights, found, self.title or self.file.name)
 
 
-def acquire(file: str | Path | None = None, config: Config = None, **given: Any) -> Acquisition:
-    """Search every timing and Doppler of a recording for one code or a list."""
+@overload
+def acquire(
+    file: str | Path | None = None, config: Config = None, *, every: None = None, **given: Any
+) -> Acquisition: ...
+@overload
+def acquire(
+    file: str | Path | None = None, config: Config = None, *, every: float, **given: Any
+) -> Iterator[TimedSearch]: ...
+def acquire(
+    file: str | Path | None = None, config: Config = None, **given: Any
+) -> Acquisition | Iterator[TimedSearch]:
+    """Search every timing and Doppler of a recording for one code or a list.
+
+    With `every`, it returns an iterator that makes each search when it is asked for the next.
+    """
     options = AcquireOptions.load(config, given | {"file": file})
     plan = plan_search(options)
     files = _open_folder(options, plan)
+    if options.every:
+        return search_along(plan, options)
     searched = run_search(plan, options)
     plan, findings, notes = searched.plan, searched.findings, searched.notes
     measured = None

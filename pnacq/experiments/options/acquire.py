@@ -29,6 +29,12 @@ class AcquireOptions(RecordingOptions, ModulationOptions, OutputOptions):
         "Seconds of the file to use. Default: 0.01, or 1 in audio; more for a long code or --policy.",
         gt=0,
     )
+    every: float | None = option(
+        None,
+        GROUP,
+        "Repeat the search every so many seconds of the file or pipe, with a line for each.",
+        gt=0,
+    )
     doppler: float | None = option(
         None,
         GROUP,
@@ -89,6 +95,8 @@ class AcquireOptions(RecordingOptions, ModulationOptions, OutputOptions):
 
     def unmet_needs(self) -> dict[str, str]:
         needs = super().unmet_needs()
+        if self.policy is not None:
+            needs["every"] = "repeats only the FFT search: leave out --policy"
         if self.policy is None:
             needs |= dict.fromkeys(self._policy_keys(), "needs --policy")
         elif not ((family := built_in(self.policy)) and family.needs_all_frequencies):

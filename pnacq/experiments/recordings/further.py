@@ -22,6 +22,8 @@ SCOUT_WORK, MOST_SCOUT_WORK = 5e8, 5e9
 LATER_WORK, MOST_LATER_PARTS = 4e9, 64
 # So that rounding does not choose between a signal and its mirror image.
 STRONGER_DB = 0.5
+# A pipe may never end. It is waited for so long, or for so many parts if that is longer.
+PIPE_S, PIPE_PARTS = 4.0, 2
 
 
 def scouts(plan: RecordingPlan) -> list[RecordingPlan]:
@@ -123,7 +125,8 @@ def _later_parts(plan: RecordingPlan) -> list[range]:
     """One after another at first. Then the gaps grow, so that the last ends with the file or at its break."""
     if not plan.goes_on:
         return []
-    length, rest = len(plan.part), plan.recording.part(plan.start_s)
+    most_s = max(PIPE_S, PIPE_PARTS * plan.duration_s) if plan.recording.pipe else None
+    length, rest = len(plan.part), plan.recording.part(plan.start_s, most_s)
     last = math.ceil(len(rest) / length) - 1
     count = min(last, MOST_LATER_PARTS, max(1, int(LATER_WORK / plan.work)))
     numbers = [max(index, round(last ** (index / count))) for index in range(1, count + 1)]

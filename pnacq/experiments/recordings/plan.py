@@ -41,6 +41,8 @@ class RecordingPlan(NamedTuple):
     # Where to look if that holds nothing: the span each way, and whether in later parts of the file.
     widest_hz: float
     goes_on: bool
+    # The length of a part that neither the end nor a break cuts short.
+    wanted_s: float
 
     @property
     def duration_s(self) -> float:
@@ -114,12 +116,14 @@ def plan_search(options: AcquireOptions) -> RecordingPlan:
         raise InputError(
             f"a code of under {MIN_CHIPS} chips, or samples, has too few timings to tell a peak from noise"
         )
+    if options.every and options.every * recording.rate_hz < 1:
+        raise InputError(f"--every is in seconds, and {options.every:g} is less than a sample")
     widest = span
     if options.doppler is None and not recording.is_audio:
         on_air = 1 / abs(modulation.drift) if modulation.drift else USUAL_RF_HZ
         widest = min(span + CHEAP_CLOCK * on_air, recording.rate_hz / 2)
-    goes_on = options.duration is None and recording.pipe is None
-    plan = RecordingPlan(recording, part, modulation, grid, notes, widest, goes_on)
+    goes_on = options.duration is None and options.every is None
+    plan = RecordingPlan(recording, part, modulation, grid, notes, widest, goes_on, wanted)
     _check_work(plan)
     return plan
 

@@ -4,7 +4,7 @@ import math
 import os
 from dataclasses import dataclass
 
-from pnacq.dsp.acquisition import Signal
+from pnacq.dsp.acquisition import SearchGrid, Signal
 from pnacq.experiments.options.acquire import AcquireOptions
 from pnacq.experiments.recordings import further
 from pnacq.experiments.recordings.part import PartSearcher, Searched
@@ -35,16 +35,19 @@ class Detection:
     begins_s: float | None
 
 
-def run_search(plan: RecordingPlan, options: AcquireOptions) -> Searched:
-    """The result's own plan says which part and span it is of, as the search may have gone further."""
+def run_search(plan: RecordingPlan, options: AcquireOptions, only: SearchGrid | None = None) -> Searched:
+    """The result's own plan says which part and span it is of, as the search may have gone further.
+
+    With `only`, it searches that grid in place of the plan's, and goes no further.
+    """
     workers = int(min(options.workers or math.inf, os.cpu_count() or 1))
     with progress("Searching", 1) as advance:
         searcher = PartSearcher(options.false_alarm, workers, advance)
-        searched = searcher.search(plan, further.MAIN_SHARE)
+        searched = searcher.search(plan._replace(grid=only or plan.grid), further.MAIN_SHARE)
     if plan.widest_hz > max(plan.grid.span_hz, plan.grid.chip_rate_hz - plan.grid.span_hz):
         searched = further.without_images(searched, searcher)
-    scouts = [] if searched.signals else further.scouts(plan)
-    if scouts or further.is_beyond_span(searched, plan):
+    scouts = [] if searched.signals or only else further.scouts(plan)
+    if scouts or (not only and further.is_beyond_span(searched, plan)):
         with progress("Searching further", len(scouts) + 1) as advance:
             searcher = searcher._replace(advance=advance)
             sighting = searched if searched.signals else further.first_sighting(scouts, searcher)

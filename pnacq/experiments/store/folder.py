@@ -84,13 +84,14 @@ def write_config(path: Path, settings: Mapping[str, Any]) -> Path:
     return path
 
 
-def write_csv(path: Path, rows: Iterable[Mapping[str, Any]]) -> Path:
-    """Rows may differ in their keys. Numbers keep all their digits."""
+def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], append: bool = False) -> Path:
+    """Rows may differ in their keys, but not from those appended to. Numbers keep all their digits."""
     rows = list(rows)
     columns = list(dict.fromkeys(name for row in rows for name in row))
-    with path.open("w", newline="", encoding="utf-8") as file:
+    with path.open("a" if append else "w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, columns)
-        writer.writeheader()
+        if not file.tell():
+            writer.writeheader()
         writer.writerows({name: _inert(value) for name, value in plain(row).items()} for row in rows)
     return path
 
