@@ -145,10 +145,10 @@ def _at_rate(sd: Any, role: str, device: Any, asked: int | None) -> Port:
 
 
 def cannot_open(port: Port, words: str) -> RunError:
-    privacy = "allow the microphone in the system's privacy settings, " * (port.role == "input")
+    permitted = "the privacy settings allow it, " * (port.role == "input")
     return RunError(
         f'the {port.role} {port.name!r} will not open, and PortAudio says "{_one_line(words)}": '
-        f"close other programs that use it, {privacy}or choose another --{port.role} from `pnacq devices`"
+        f"check that it is plugged in, its server runs, {permitted}and no other program holds it"
     )
 
 

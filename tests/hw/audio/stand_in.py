@@ -37,7 +37,7 @@ MAC = [
     ("Zoe\u0308\u2019s AirPods", 0, 2, 48000),
 ]
 ROLES = {"input": 1, "output": 2}
-CABLE_S = 0.08
+CABLE_S, STALE = 0.08, 0.875
 
 
 def windows():
@@ -60,13 +60,14 @@ class PortAudioError(Exception):
 class Computer:
     """`ppm` is how much faster the input's clock runs.
 
-    Inputs end by themselves after each of `lives_s` in turn. Openings after the first `openings` fail.
+    The `dying` streams end by themselves after each of `lives_s` in turn. Only so many `openings` succeed.
+    An input that is opened again begins with a block of STALE samples.
     For the first `prompt_s` macOS asks for permission: an input then "blocks" or gives "zeros".
     """
 
     PortAudioError, WasapiSettings = PortAudioError, SimpleNamespace
 
-    def __init__(self, system, ppm=0, lives_s=(), openings=99, prompt=None, prompt_s=0):
+    def __init__(self, system, ppm=0, lives_s=(), dying="input", openings=99, prompt=None, prompt_s=0):
         self.devices, self.host_apis = [], []
         for api, rows in (windows() if system == "windows" else {"Core Audio": MAC}).items():
             first, defaults = len(self.devices), {}
@@ -84,7 +85,7 @@ class Computer:
         self.check_input_settings = partial(self.check, "input")
         self.check_output_settings = partial(self.check, "output")
         self.InputStream, self.OutputStream = partial(Stream, self, "input"), partial(Stream, self, "output")
-        self.ppm, self.lives_s, self.openings = ppm, list(lives_s), openings
+        self.ppm, self.lives_s, self.dying, self.openings = ppm, list(lives_s), dying, openings
         self.prompt, self.allowed_at = prompt, time.monotonic() + prompt_s
         self.streams, self.thread, self.clock = {}, threading.current_thread(), None
 
@@ -127,13 +128,13 @@ class Stream:
         self.computer, self.role, self.callback, self.block = computer, role, callback, blocksize
         self.rate = settings["samplerate"] * (1 + computer.ppm * 1e-6 * (role == "input"))
         self.latency, self.active, self.frames, self.sound = latency, False, 0, np.zeros(2**18)
-        self.life_s = computer.lives_s.pop(0) if computer.lives_s and role == "input" else np.inf
+        self.life_s = computer.lives_s.pop(0) if computer.lives_s and role == computer.dying else np.inf
 
     def start(self):
         computer = self.computer
         if self.role == "input" and computer.prompt == "blocks":
             time.sleep(max(computer.allowed_at - time.monotonic(), 0))
-        self.began = time.monotonic()
+        self.began, self.stale = time.monotonic(), self.role == "input" and "input" in computer.streams
         self.allowed = self.began >= computer.allowed_at
         self.active, computer.streams[self.role] = True, self
         if not computer.clock:
@@ -154,6 +155,8 @@ class Stream:
         frames, samples = self.frames + np.arange(self.block), np.zeros((self.block, 1), np.float32)
         if self.role == "input" and self.allowed and (output := self.computer.streams.get("output")):
             samples[:, 0] = output.at(self.began + frames / self.rate - CABLE_S)
+        if self.stale and self.allowed and not self.frames:
+            samples[:] = STALE
         self.callback(samples, self.block, None, None)
         self.sound[frames % len(self.sound)] = samples[:, 0]
         self.frames += self.block

@@ -9,14 +9,14 @@ import pytest
 
 from pnacq.errors import InputError, RunError
 from pnacq.hw.audio import stream
-from pnacq.hw.audio.card import HEARD
+from pnacq.hw.audio.card import FLAGGED, HEARD, MARK_UNIT, MARKS
 from pnacq.hw.audio.link import PRESETS
 from pnacq.hw.audio.portaudio import choose
 from pnacq.hw.audio.receiver import Receiver
 from pnacq.hw.audio.stream import SoundCard
 from pnacq.hw.audio.tape import Tape
-from pnacq.hw.front_end import Glitch
-from tests.hw.audio.stand_in import DIRECT_SOUND, MME, WASAPI, WDM_KS, Computer
+from pnacq.hw.audio.transmitter import Mix
+from tests.hw.audio.stand_in import DIRECT_SOUND, MME, STALE, WASAPI, WDM_KS, Computer
 
 WINDOWS = Computer("windows")
 NARROW = PRESETS["cable"]._replace(chip_rate_hz=4000.0, carrier_hz=3500.0, cn0_dbhz=28.0)
@@ -102,7 +102,7 @@ def test_a_rate_is_converted_by_wasapi_or_for_an_output_or_refused():
 
 @pytest.mark.parametrize(
     ("input", "output", "rates", "ppm"),
-    [("AG Audio)", "Sound Mapper", [16000, 44100], 250), ("Sound Mapper", "AG Audio)", [44100, 16000], -250)],
+    [("AG Audio)", "Sound Mapper", [16000, 44100], 500), ("Sound Mapper", "AG Audio)", [44100, 16000], -500)],
 )
 def test_two_rates_clocks_and_host_apis(input, output, rates, ppm, computer):
     computer("windows", ppm=ppm)
@@ -116,18 +116,19 @@ def test_two_rates_clocks_and_host_apis(input, output, rates, ppm, computer):
     assert found.rest < 1e-4 * 0.1**2
 
 
-def test_a_stream_that_ends_is_opened_again_and_flagged(computer):
-    computer("windows", lives_s=[0.1, 8])
+@pytest.mark.parametrize("role", ["input", "output"])
+def test_a_stream_that_ends_is_opened_again_and_flagged(role, computer):
+    computer("windows", lives_s=[0.1, 2.5], dying=role)
     with opened() as card:
-        assert card.reopenings == 1
-        receiver = Receiver(Tape(card, NARROW), 0.1)
-        with pytest.raises(Glitch):
-            while receiver.seconds < 9:
-                receiver.chips(receiver.switch(True), 512)
-        receiver.recover()
-        assert card.reopenings == 2
-        assert receiver.tape._flags
-        assert abs(receiver.calibration.paths.strongest) == pytest.approx(1, abs=0.01)
+        card.play(Mix(0, 0.1))
+        blocks = [card.read() for _ in range(150)]
+    assert card.reopenings == 2  # The first was before any sound flowed.
+    loud = np.array([block[:, HEARD].std() > 0.05 for block in blocks])
+    flagged = np.array([int(block[0, MARKS] / MARK_UNIT) & FLAGGED for block in blocks], bool)
+    (last_before,) = np.flatnonzero(loud[:-1] & ~loud[1:])
+    assert flagged[last_before + 1]
+    assert STALE not in np.concatenate(blocks)[:, HEARD]
+    assert loud[-1] and not flagged[-1]
 
 
 def test_a_stream_that_will_not_open_again_is_reported_in_portaudios_words(computer):
@@ -151,7 +152,7 @@ def test_the_wait_for_permission_is_not_a_dead_device(prompt, computer, monkeypa
         stream, "LIMITS_S", dict.fromkeys(stream.LIMITS_S, 3) | {"loading": 60, "permission": 60}
     )
     with caplog.at_level(logging.WARNING), opened() as card:
-        card.play(stream.Mix(0, 0.1))
+        card.play(Mix(0, 0.1))
         assert np.concatenate([card.read() for _ in range(100)])[:, HEARD].std() > 0.03
     (notice,) = caplog.messages
     assert "If macOS asks, allow the microphone" in notice
