@@ -5,6 +5,7 @@ python benchmarks/joint.py [ranking] [levels] [gps] [speed] [tune]
 All of it takes about half an hour. It fails if a target is missed.
 """
 
+import logging
 import math
 import sys
 import time
@@ -105,6 +106,8 @@ def tune():
 
 
 if __name__ == "__main__":
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("pnacq").setLevel("INFO")
     sections = {each.__name__: each for each in (ranking, levels, gps, speed, tune)}
     for name in sys.argv[1:] or sections:
         sections[name]()

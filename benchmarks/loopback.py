@@ -24,7 +24,7 @@ from scipy import signal
 
 import pnacq
 from pnacq.experiments.card.link import plan_link
-from pnacq.experiments.card.listen import listening_design, listening_settings, trials_in
+from pnacq.experiments.card.listen import design_for_heard, listening_settings, trials_in
 from pnacq.experiments.engine import step
 from pnacq.experiments.options.loopback import LoopbackOptions
 from pnacq.hw.audio.link import PRESETS, waveform
@@ -132,7 +132,7 @@ def searches(preset, **channel):
                 LoopbackOptions(listen=True, preset=preset, policy=policy, seed=seed), CELLS_PER_CHIP
             )
             heard = heard or Overheard(sound, RATE_HZ, link, listening_settings(plan)["doppler"])
-            design = listening_design(plan, 10 * np.log10(heard.ratio * link.chip_rate_hz))
+            design = design_for_heard(plan, heard)
             records = trials_in(heard, design, plan.options)[0]
             rows += [(each[step.TICKS] * design.tick_s, each[step.RIGHT]) for each in records]
     return found
@@ -141,7 +141,10 @@ def searches(preset, **channel):
 def listening(responses):
     """Sound for each right lock counts the searches that never ended too."""
     cases = [(preset, channel) for preset in PRESETS for channel in ({}, {"ppm": 100}, {"hz": 15})]
-    cases += [("cable", {"echo_db": -6}), *(("room", {"response": each}) for each in responses)]
+    cases += [
+        *(("cable", {"echo_db": db}) for db in (-6, -13)),
+        *(("room", {"response": each}) for each in responses),
+    ]
     for preset, channel in cases:
         for policy, rows in searches(preset, **channel).items():
             times, right = np.array(rows).T

@@ -78,16 +78,24 @@ def timing_comparison(
     return _comparison(probes, np.tile(places, len(powers)), gains, step, tolerance)
 
 
-def echo_comparison(sizes: Floats, probed: Ints, alarming: Ints, d: float) -> PeakModel:
-    """In whole chips, for measured paths. `sizes` are at each delay round the code, with the strongest first.
+def echo_comparison(
+    heights: Floats, per_chip: int, probed: Ints, alarming: Ints, tolerance: float
+) -> PeakModel:
+    """In chips, for measured paths. `heights` are the d of a look, round the code from the strongest.
 
-    The centre may be on any of the paths `alarming`, and the strongest is probed as if it were on one of
-    `probed`. Since the peak has this `d`, a faint echo far from it cannot pass for it.
+    The centre may be at any of the delays `alarming`, and the strongest is probed as if it were at one of
+    `probed`. Since its height is known, a faint echo far from it cannot pass for it.
     The step is the whole code, since a move would only lose what the probes have measured.
     """
-    gains = sizes[(alarming[:, None] - probed) % len(sizes)]
-    comparison = _comparison(-probed.astype(float), -alarming.astype(float), gains, float(len(sizes)), 0.5)
+    d, chips = float(heights[0]), len(heights) / per_chip
+    gains = heights[(alarming[:, None] - probed) % len(heights)] / d
+    comparison = _comparison(-probed / per_chip, -alarming / per_chip, gains, chips, tolerance)
     return comparison._replace(lowest=d / CALIBRATED_WITHIN, highest=d * CALIBRATED_WITHIN)
+
+
+def signed(delays: Ints, period: int) -> Ints:
+    """The same delays, the short way round the code."""
+    return (delays + period // 2) % period - period // 2
 
 
 def frequency_comparison(

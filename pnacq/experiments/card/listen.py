@@ -11,6 +11,7 @@ from pnacq.arrays import Floats
 from pnacq.dsp.chips import RECTANGULAR, USUAL_ROLL_OFF, Rectangular
 from pnacq.errors import InputError, RunError
 from pnacq.experiments.card.bench import compile_ahead
+from pnacq.experiments.card.echoes import across_overheard_echoes
 from pnacq.experiments.card.link import CardPlan, asked_designs, plan_link
 from pnacq.experiments.card.result import on_card
 from pnacq.experiments.card.session import open_session
@@ -34,7 +35,7 @@ from pnacq.hw.audio.tape import Tape
 
 USUAL_S = {"cable": 10.0, "room": 40.0}
 # The code lies between cells here, and this policy takes each dwell as evidence for the neighbours too.
-# bayes-joint is twice as fast, but locks on a lone echo more often: see `benchmarks/loopback.py listening`.
+# bayes-joint is twice as fast, but not among a room's echoes: see `benchmarks/loopback.py listening`.
 USUAL_POLICY = "bayes-soft"
 MAX_SPAN = 0.02  # Of the carrier.
 MAX_PERIOD_S = 10
@@ -114,7 +115,7 @@ def listen(options: LoopbackOptions) -> Listening:
     compile_ahead(drafted)
     with progress("Searching", None):
         heard = _overheard(np.concatenate(pieces), tape, span, str(options.preset))
-        design = listening_design(plan, 10 * math.log10(heard.ratio * link.chip_rate_hz))
+        design = design_for_heard(plan, heard)
         records, near, discarded = trials_in(heard, design, options)
     if not records:
         raise RunError(
@@ -163,6 +164,12 @@ def listening_design(plan: CardPlan, cn0_dbhz: float) -> Design:
     given = {each.name: getattr(plan.truth.scenario, each.name) for each in fields(Scenario)}
     scenario = _ChipByChip(**given).but(cn0_dbhz=cn0_dbhz, parallel=parallel, shape=shape, **settings)
     return asked_designs(options, replace(plan.truth, scenario=scenario))[0]
+
+
+def design_for_heard(plan: CardPlan, heard: Overheard) -> Design:
+    """For the C/N0 and the echoes that the long correlation found."""
+    design = listening_design(plan, 10 * math.log10(heard.ratio * plan.link.chip_rate_hz))
+    return across_overheard_echoes(design, heard)
 
 
 def _overheard(sound: Floats, tape: Tape, span_hz: float, preset: str) -> Overheard:

@@ -1,6 +1,7 @@
 """Sound that another device played: a long correlation gives the truth, and a front end searches blind."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from pnacq.arrays import Complexes, Floats, Ints
 from pnacq.dsp.acquisition import SearchGrid, Signal, find_codes
 from pnacq.dsp.baseband import to_baseband
 from pnacq.dsp.chips import RootRaisedCosine
+from pnacq.dsp.peak import signed
+from pnacq.hw.audio.front_end import AS_GOOD
 from pnacq.hw.audio.link import Link
 from pnacq.hw.audio.receiver import MAX_CN0_OVER_CHIP_RATE
 from pnacq.hw.correlator import put_outputs
@@ -16,9 +19,12 @@ from pnacq.hw.front_end import TICKS_A_SAMPLE, CellGrid, Dwells, Glitch
 CELLS_PER_CHIP = 2
 STRETCH_S, COHERENT_S = 0.5, 0.1  # Of one long correlation, if the code is short: a phone in a hand moves.
 # Chances of a false alarm in a stretch: to follow its peak, which the windows check, and to believe it.
-FOLLOWED, BELIEVED = 0.1, 1e-6
+# An echo makes a short code's peak less clear, so a likely one is believed too if most stretches have it.
+FOLLOWED, LIKELY, BELIEVED = 0.1, 1e-3, 1e-6
 # The truth holds where the code along it has at least this energy, in windows that should have 50.
 WINDOW_D, HELD = 10.0, 12.0
+# The echoes are measured at so many steps a chip, up to so many chips each way, in so many windows.
+PROFILE_STEPS, PROFILE_CHIPS, PROFILE_WINDOWS = 4, 256, 128
 
 
 class OutOfSound(Exception):
@@ -56,7 +62,9 @@ class Overheard:
             self.signals.append(
                 found[0]._replace(start_s=found[0].start_s + first / rate_hz) if found else None
             )
-        self.found = [signal for signal in self.signals if signal and signal.chance < BELIEVED]
+        likely = [signal for signal in self.signals if signal and signal.chance < LIKELY]
+        lasts = 2 * len(likely) > max(count, 2)
+        self.found = [signal for signal in likely if lasts or signal.chance < BELIEVED]
         if self.found:
             self._match(sound, rate_hz)
 
@@ -79,6 +87,39 @@ class Overheard:
         start = signal.start_s * self.link.chip_rate_hz + 0.5  # The centre of the first chip.
         return start - signal.drift * (chip - start), signal.doppler_hz
 
+    @cached_property
+    def profile(self) -> Floats:
+        """The code's d in one chip, at each later timing by which two cells may lie apart.
+
+        Earlier timings wrap round to its end. It is 0 out of reach.
+        """
+        reach = min(math.ceil(self.link.cells / CELLS_PER_CHIP), PROFILE_CHIPS, len(self.code) // 2 + 1)
+        starts = np.flatnonzero(self._held) * self._window
+        steps, energies = np.arange(-reach * PROFILE_STEPS, reach * PROFILE_STEPS), []
+        for first in starts[:: len(starts) // PROFILE_WINDOWS + 1].tolist():
+            lag, hz = self.truth(first + self._window / 2)
+            numbers = first - math.floor(lag) + np.arange(self._window)
+            replica = self.code[numbers % len(self.code)] * np.exp(
+                2j * np.pi * hz / self.link.chip_rate_hz * numbers
+            )
+            chips = np.arange(steps[0], (reach + self._window - 1) * PROFILE_STEPS) / PROFILE_STEPS
+            phases = self._matched(chips + numbers[0] + lag).reshape(-1, PROFILE_STEPS).T
+            energies.append(np.abs([np.correlate(each, replica) for each in phases]).T.ravel() ** 2)
+        sizes = np.zeros(min(len(self.code), 4 * reach) * PROFILE_STEPS)
+        if energies:
+            sizes[steps] = np.sqrt(np.maximum(np.mean(energies, 0) * self._gain**2 / self._window - 2, 0))
+        return sizes / math.sqrt(self._window)
+
+    def paths(self, least: float) -> Ints:
+        """The steps of the truth, and of the peaks with this share of its height, from the highest."""
+        sizes = self.profile
+        peaks = np.flatnonzero(
+            (sizes >= least * sizes[0]) & (sizes > np.roll(sizes, 1)) & (sizes >= np.roll(sizes, -1))
+        )
+        peaks = signed(peaks, len(sizes))
+        peaks = peaks[np.abs(peaks) >= PROFILE_STEPS // 2]
+        return np.append(0, peaks[np.argsort(-sizes[peaks])])
+
     def next_held(self, chip: int) -> int:
         """The first chip from this one at which the truth holds."""
         ahead = np.flatnonzero(self._held[chip // self._window :])
@@ -99,7 +140,7 @@ class Overheard:
         )
 
     def _match(self, sound: Floats, rate_hz: int) -> None:
-        link, self._rate_hz, self._margin = self.link, rate_hz, rate_hz // 10
+        link, self._rate_hz, self._margin = self.link, rate_hz, rate_hz // 4
         self._padded = np.pad(sound, self._margin)
         halves = self._matched(np.arange(2 * self.chips) / 2)
         self.cn0_dbhz = float(np.median([signal.cn0_dbhz for signal in self.found]))
@@ -135,6 +176,7 @@ class ListeningFrontEnd:
     def __init__(self, heard: Overheard, grid: CellGrid, dwells: Dwells):
         self._heard, self.grid, self._dwells = heard, grid, dwells
         self._start = self._end = self._origin = 0
+        self._right = heard.paths(AS_GOOD) / PROFILE_STEPS
 
     def hide(self, cell: int, rng: np.random.Generator) -> None:
         self._start = self._end = self._heard.next_held(self._end)
@@ -158,7 +200,8 @@ class ListeningFrontEnd:
 
     def errors(self, cell: int) -> tuple[float, float]:
         lag, hz = self._heard.truth(self._end)
-        return self.grid.apart(self._lag(cell, self._end) - lag), self.grid.hertz(cell) - hz
+        late = (self.grid.apart(self._lag(cell, self._end) - lag - path) for path in self._right)
+        return min(late, key=abs), self.grid.hertz(cell) - hz
 
     def is_right(self, cell: int) -> bool:
         return self.grid.pulls_in(self.errors(cell))

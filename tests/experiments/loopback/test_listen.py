@@ -48,6 +48,15 @@ def test_the_search_covers_frequency(tmp_path):
     assert result.counts["right"] >= result.trials - 1 >= 2
 
 
+def test_the_hand_over_leaves_an_echo(tmp_path):
+    """Of -3 dB, 10.25 chips early. Without it a third of the locks are there."""
+    code = waveform(PRESETS["cable"], 48000, 48000 * 6, start=1234.5 + 41)
+    result = listen_to(tmp_path, noisy("cable", 6, 0) + 0.007 * code)
+    assert result.trials > 20
+    assert result.counts["wrong"] <= 1
+    assert result.design.hand_over.timing.probes.max() == pytest.approx(10.25 + 0.5)
+
+
 def test_the_room_preset(tmp_path):
     result = listen_to(tmp_path, noisy("room", 9, -50), preset="room")
     assert result.doppler_hz == pytest.approx(-0.35, abs=0.1)
