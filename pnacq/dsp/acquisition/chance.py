@@ -9,17 +9,21 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 from pnacq.arrays import Floats
+from pnacq.dsp.baseband import Samples
 
 MIN_CHIPS = 7
 TAIL_VALUES = 64
 # A peak may pass any of this many tests, so each has that share of the false alarms.
-TESTS = 4
+TESTS = 5
 # From this length on, the half period that follows the peak is left to its echoes.
 LONG_CODE = 255
 # Another sender's cross-correlation is this much above its mean where the two codes' chips line up.
 ALIGNED = 1.5
+# Its pattern need not be Gaussian, so where its variance is measured, that counts this many times.
+PATTERN_MARGIN = 2
 
 
 def chance_of_peak(
@@ -41,6 +45,24 @@ def chance_of_peak(
     total = ALIGNED * float(others[edges[0] :].mean()) * (last - first)
     by_mean = profile.size * (total / (total + peak)) ** (last - first) if peak else math.inf
     return min(by_tail, by_mean)
+
+
+def chance_along_a_line(peak: Samples, others: Samples, independent: float) -> float:
+    """That one timing's looks hold this much energy along a line in the plane, as a signal's do in any signs.
+
+    `others` has shape (looks, timings), and is worth `independent` timings. Let x be the peak's looks along
+    the line, and v the variance of the others in the direction of x. A sender whose cross-correlation made x
+    raises v too. By Cauchy and Schwarz, |x|²/v is at most a chi-squared variable whatever the looks' covariance.
+    """
+    line = np.exp(0.5j * np.angle(np.sum(peak.astype(complex) ** 2)))
+    along = (peak / line).real
+    energy, usual = float(along @ along), float(np.mean(np.abs(others) ** 2)) / 2
+    if not (energy and usual):
+        return 1.0
+    direction = (along / line / math.sqrt(energy)).astype(np.complex64)
+    variance = float(np.mean(np.einsum("l,lt->t", direction, others).real ** 2))
+    variance = usual + PATTERN_MARGIN * max(variance - usual, 0)
+    return float(special.fdtrc(peak.size, independent, energy / variance / peak.size))
 
 
 def _tail_share(values: Floats, peak: float, floor: float, rows: int, looks: int) -> float:

@@ -38,8 +38,6 @@ class Signal(NamedTuple):
     chance: float
     # From the first sample, or 0 if the signal is there throughout.
     begins_s: float = 0.0
-    # Whether the drift was measured, as it is not what the Doppler implies.
-    own_rate: bool = False
 
 
 class Findings(NamedTuple):
@@ -110,9 +108,7 @@ def find_codes(
     for name, (fit, chance) in found.items():
         cn0 = _cn0(fit, grid, samples.size, noise + sum(background.values()) - background.get(name, 0))
         begins_s = fit.begins / (1 + fit.stretch / samples.size) / grid.rate_hz
-        signals.append(
-            Signal(name, *motion(fit, grid, samples.size), cn0, chance * len(codes), begins_s, fit.own_rate)
-        )
+        signals.append(Signal(name, *motion(fit, grid, samples.size), cn0, chance * len(codes), begins_s))
     return Findings(sorted(signals, key=lambda signal: -signal.cn0_dbhz), first_peaks)
 
 

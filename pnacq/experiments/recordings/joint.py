@@ -57,9 +57,10 @@ def joint_trials(design: Design, front: SteeredRecording, seed: int, trials: int
 def drift_notes(plan: RecordingPlan, signal: Signal) -> list[str]:
     """The search is not told how the code was seen to drift, but the user is."""
     expected = plan.modulation.drift * signal.doppler_hz
-    if abs(signal.drift - expected) * plan.modulation.chip_rate_hz * plan.duration_s < NOTICEABLE_CHIPS:
+    chips = plan.modulation.chip_rate_hz * plan.duration_s
+    if abs(signal.drift - expected) * chips < NOTICEABLE_CHIPS:
         return []
-    if signal.own_rate:
+    if abs(plan.unexplained_drift(signal)) * chips >= NOTICEABLE_CHIPS:
         chip_rate = plan.modulation.chip_rate_hz * (1 + signal.drift - expected)
         return [f"The policy does not expect the code's own rate. Give --chip-rate {chip_rate:.10g}."]
     if plan.recording.is_audio:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pnacq.dsp.acquisition import MIN_CHIPS, SearchGrid
+from pnacq.dsp.acquisition import MIN_CHIPS, SearchGrid, Signal
 from pnacq.dsp.baseband import check_carrier
 from pnacq.errors import InputError
 from pnacq.experiments.options.acquire import AcquireOptions
@@ -52,6 +52,10 @@ class RecordingPlan(NamedTuple):
     def start_s(self) -> float:
         return self.part.start / self.recording.rate_hz
 
+    def unexplained_drift(self, signal: Signal) -> float:
+        """The share by which a code runs faster than any drift that its Doppler implies."""
+        return min((signal.drift - drift * signal.doppler_hz for drift in self.grid.drifts), key=abs)
+
     @property
     def work(self) -> float:
         """About how many samples the search transforms."""
@@ -60,7 +64,8 @@ class RecordingPlan(NamedTuple):
         stretches = 2 * grid.span_hz * sum(map(abs, grid.drifts)) * samples
         a_row = ALIGNED_COST * (samples + grid.size) if grid.aligned else samples
         layer = a_row * (len(grid.rows) + stretches) * codes + STRETCH_COST * stretches * samples
-        return layer * len(grid.other_stretches(round(samples)))
+        others = len(grid.other_stretches(round(samples))) - 1
+        return layer + others * (layer + STRETCH_COST * samples)
 
 
 def plan_search(options: AcquireOptions) -> RecordingPlan:

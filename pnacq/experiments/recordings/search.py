@@ -94,7 +94,7 @@ def _notes_on(searched: Searched, asked: RecordingPlan) -> list[str]:
             f"The search went beyond ±{asked.grid.span_hz:g} Hz, where it had found nothing. The receiver's "
             f"clock may be off: --carrier {plan.modulation.carrier_hz + strongest.doppler_hz:.0f} is nearer."
         )
-    if strongest.own_rate and abs(strongest.drift) > NOTEWORTHY_DRIFT:
+    if abs(asked.unexplained_drift(strongest)) > NOTEWORTHY_DRIFT:
         notes.append(
             f"{strongest.code} runs {1e6 * abs(strongest.drift):.0f} ppm "
             f"{'fast' if strongest.drift > 0 else 'slow'}, which its Doppler does not explain."
