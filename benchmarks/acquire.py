@@ -16,7 +16,7 @@ import numpy as np
 import pnacq
 
 FILE = baseline.DATA / "L1_20211125_004000_12MHz_I.bin"
-MOST_CPU = {10: 0.4, 40: 0.25}
+MOST_CPU = {10: 0.2, 40: 0.2}
 MOST_LOSS_DB, LEAST_SPEED_UP = 0.5, 1.7
 
 
@@ -54,9 +54,9 @@ def main():
             10 * np.log10(peaks[prn][0] / baseline_power(samples, codes[prn], found[prn])) for prn in nine
         )
         jobs = [partial(baseline.search, samples, codes), partial(ours, milliseconds)]
-        theirs, mine = best_times(jobs, time.process_time, 3)
+        theirs, mine = best_times(jobs, time.process_time, 5)
         print(
-            f"{milliseconds} ms: {mine:.3f} s of CPU against {theirs:.3f} s, a ratio of {mine / theirs:.2f} "
+            f"{milliseconds} ms: {mine:.3f} s of CPU against {theirs:.3f} s, a ratio of {mine / theirs:.3f} "
             f"(target {target}); the worst of nine peaks loses {loss:.2f} dB (target {MOST_LOSS_DB})"
         )
         met += [mine / theirs <= target, loss <= MOST_LOSS_DB]

@@ -113,7 +113,7 @@ def phasor(cycles_per_sample: float, count: int) -> Samples:
 
 def stretched(samples: Samples, extra: int) -> Samples:
     """The same signal over the same time, in `extra` more samples."""
-    return stretcher(samples)(extra)
+    return stretcher(samples)(extra) if extra else samples
 
 
 def stretcher(samples: Samples) -> Callable[[int], Samples]:

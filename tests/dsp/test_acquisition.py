@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from pnacq.dsp.acquisition import SearchGrid, find_codes
+from pnacq.dsp.acquisition.chance import chance_along_a_line
+from pnacq.dsp.acquisition.correlation import blocks_of
 from pnacq.dsp.codes import code_from_name
 
 
@@ -34,3 +36,27 @@ def test_any_timing_and_doppler_is_found(delay, doppler, periods):
     (found,) = find_codes(samples.astype(np.complex64), grid, {"a": code}, 1e-3).signals
     assert (found.start_s * 1e6 - delay + 0.2) % 127 < 0.4
     assert found.doppler_hz == pytest.approx(doppler, abs=0.01 / grid.period_s)
+
+
+@settings(max_examples=25)
+@given(st.integers(1, 30), st.integers(-5, 5), st.integers(0, 2**32 - 1))
+def test_looks_that_start_with_the_code_are_plain_sliding_sums(periods, row, seed):
+    rng, grid = np.random.default_rng(seed), SearchGrid(16, 1e6, 0)
+    size, replica = grid.size, grid.replica(rng.choice([-1, 1], 16))
+    # Silence at both ends empties the looks that are weighted.
+    samples = np.pad(np.exp(2j * np.pi * rng.random(periods * size)), 2 * size).astype(np.complex64)
+    template = np.fft.ifft(replica) * np.exp(1j * np.pi * row * np.arange(size) / size)
+    expected = (np.abs(np.correlate(samples, template)[:-1]) ** 2).reshape(-1, size).sum(axis=0)
+    blocks = blocks_of(samples, grid, samples.size)
+    assert blocks.energies(blocks.matched(replica), [row])[0, 0] == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize("pattern", [0, 1])
+def test_the_chance_along_a_line_holds_with_a_pattern_that_every_look_repeats(pattern):
+    """The line's best angle is one of at most 8 that differ, at these odds."""
+    rng, trials, rate = np.random.default_rng(1), 2000, 0.01
+    alarms = 0
+    for _ in range(trials):
+        sums = noise(rng, 10 * 200).reshape(10, 200) + pattern * noise(rng, 200)
+        alarms += 8 * chance_along_a_line(sums[:, 0], sums[:, 1:], 199) < rate
+    assert alarms <= stats.binom.isf(1e-4, trials, rate)

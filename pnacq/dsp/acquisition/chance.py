@@ -6,6 +6,7 @@ both look the same at every timing. So the tail is measured at other timings, an
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,11 @@ ALIGNED = 1.5
 PATTERN_MARGIN = 2
 
 
+def middle(values: NDArray[Any]) -> float:
+    """The median, or the higher of the middle two, in a fraction of the time that np.median takes."""
+    return float(np.partition(values, values.size // 2)[values.size // 2])
+
+
 def chance_of_peak(
     profile: NDArray[np.float32], lag: int, floor: float, chips: int, rows: int, looks: int
 ) -> float:
@@ -37,12 +43,14 @@ def chance_of_peak(
     guard = 2 if chips > 15 else 1
     first, last = chips // 2 if chips >= LONG_CODE else 1 + guard, chips - guard
     edges = np.arange(first, last + 1) * profile.size // chips
-    others = np.roll(profile, 1 - lag)[: edges[-1]].astype(float)
+    others = np.concatenate([profile[lag - 1 :], profile[: lag - 1]])[: edges[-1]]
     peak = float(profile[lag])
     # One value a chip, so that they are nearly independent.
-    by_tail = chips * _tail_share(np.maximum.reduceat(others, edges[:-1]), peak, floor, rows, looks)
+    by_tail = chips * _tail_share(
+        np.maximum.reduceat(others, edges[:-1]).astype(float), peak, floor, rows, looks
+    )
     # Few chips make a poor tail. At worst nothing averages away, and energy is exponential about its mean.
-    total = ALIGNED * float(others[edges[0] :].mean()) * (last - first)
+    total = ALIGNED * float(others[edges[0] :].mean(dtype=float)) * (last - first)
     by_mean = profile.size * (total / (total + peak)) ** (last - first) if peak else math.inf
     return min(by_tail, by_mean)
 
@@ -52,7 +60,7 @@ def chance_along_a_line(peak: Samples, others: Samples, independent: float) -> f
 
     `others` has shape (looks, timings), and is worth `independent` timings. Let x be the peak's looks along
     the line, and v the variance of the others in the direction of x. A sender whose cross-correlation made x
-    raises v too. By Cauchy and Schwarz, |x|²/v is at most a chi-squared variable whatever the looks' covariance.
+    raises v too. By Cauchy and Schwarz, |x|²/v is at most chi-squared, whatever the looks' covariance.
     """
     line = np.exp(0.5j * np.angle(np.sum(peak.astype(complex) ** 2)))
     along = (peak / line).real
@@ -78,7 +86,7 @@ def _tail_share(values: Floats, peak: float, floor: float, rows: int, looks: int
     level, gaps = ranked[rank - 1], ranked.size - rank
     if peak <= level:
         return 1.0
-    total = float(np.sum(np.arange(rank, ranked.size) * -np.diff(ranked[rank - 1 :])))
+    total = float(np.arange(rank, ranked.size) @ (ranked[rank - 1 : -1] - ranked[rank:]))
     # Without noise values tie, as a Gold code's sidelobes and a tone's do. No tail is taken to fall faster
     # than that of a Gaussian which reaches this level, or of the noise that would make this floor.
     scale = max((level - floor) / (2 * math.log(rows * values.size / rank)), floor / (4 * math.sqrt(looks)))

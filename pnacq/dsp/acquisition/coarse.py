@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pnacq.dsp.acquisition.chance import TESTS, chance_of_peak
+from pnacq.dsp.acquisition.chance import TESTS, chance_of_peak, middle
 from pnacq.dsp.acquisition.correlation import Blocks, blocks_of
 from pnacq.dsp.acquisition.grid import SearchGrid
 from pnacq.dsp.acquisition.lines import Energies
@@ -50,19 +50,19 @@ def highest_peaks(
     `on_peak` is called in the thread that has finished a code. Work that holds the GIL is best done there,
     while the other threads are in their transforms.
     """
-    layers, slack = grid.rows_by_stretch(samples.size), grid.slack(samples.size)
-    row_count, gains = sum(map(len, layers.values())), 2 * slack + 1
+    layers = grid.rows_by_stretch(samples.size)
+    row_count = sum(map(len, layers.values()))
     over_codes, over_rows = (mapper, map) if len(replicas) >= MANY_CODES else (map, mapper)
     stretch_by, last = stretcher(samples), next(reversed(layers))
     peaks: dict[str, Peak] = {}
 
     def search(blocks: Blocks, stretch: int, name: str) -> None:
-        rows, looks = layers[stretch], blocks.shares.size
-        search_rows = partial(_search_rows, blocks, blocks.matched(replicas[name]), slack)
+        rows, looks, gains = layers[stretch], blocks.looks, blocks.gains.size
+        search_rows = partial(_search_rows, blocks, blocks.matched(replicas[name]))
         profile, row, gain, energies = _joined(over_rows(search_rows, blocks.batches(rows)))
         lag = int(energies.argmax())
         if name not in peaks or energies[lag] > peaks[name].energy:
-            floor = float(np.median(energies))
+            floor = middle(energies)
             # All rows give the sharper test, but a short code fills the others with its own sidelobes.
             among_all = chance_of_peak(profile, lag, floor, grid.cells, len(rows) * gains, looks) * len(
                 layers
@@ -81,10 +81,10 @@ def highest_peaks(
     return {name: peaks[name] for name in replicas}
 
 
-def _search_rows(blocks: Blocks, matched: Samples, slack: int, rows: Sequence[int]) -> _Slice:
-    energies = blocks.energies(matched, rows, slack)
+def _search_rows(blocks: Blocks, matched: Samples, rows: Sequence[int]) -> _Slice:
+    energies = blocks.energies(matched, rows)
     row, gain, _ = map(int, np.unravel_index(energies.argmax(), energies.shape))
-    return _Slice(energies.max(axis=(0, 1)), rows[row], gain - slack, energies[row, gain].copy())
+    return _Slice(energies.max(axis=(0, 1)), rows[row], int(blocks.gains[gain]), energies[row, gain].copy())
 
 
 def _joined(slices: Iterator[_Slice]) -> _Slice:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from pnacq.arrays import Floats
+from pnacq.arrays import Floats, Ints
 from pnacq.dsp.acquisition.grid import SearchGrid
 from pnacq.dsp.acquisition.lines import Energies, line_sums, segments
 from pnacq.dsp.baseband import Samples
@@ -36,15 +36,21 @@ class Blocks(NamedTuple):
     spectra: Samples
     grid: SearchGrid
     looks_a_block: int
-    # How much of each look the recording holds, on average over the lags.
-    shares: Floats
     # For each look that the recording's ends cut, the factor at each lag that restores its noise.
     weights: dict[int, Energies]
+    # The samples that the code may gain. To try them, looks are added in runs, with these edges and times.
+    gains: Ints
+    edges: list[int]
+    times: Floats
+
+    @property
+    def looks(self) -> int:
+        return self.edges[-1]
 
     def matched(self, replica: Samples) -> Samples:
         """What `energies` needs of a code: a filter's spectrum, twice over, so that any shift is a slice."""
         bins = self.spectra.shape[2]
-        once = (replica if bins == replica.size else fft.fft(fft.ifft(replica), bins)).conj() / bins
+        once = (replica if bins == replica.size else fft.fft(fft.ifft(replica), bins)).conj() * (1 / bins)
         return np.concatenate([once, once])
 
     def batches(self, rows: Sequence[int]) -> list[Sequence[int]]:
@@ -52,16 +58,15 @@ class Blocks(NamedTuple):
         step = max(BATCH // (blocks * bins), -(-ABREAST // blocks) if bins < 4 * BATCH else 1)
         return [rows[first : first + step] for first in range(0, len(rows), step)]
 
-    def energies(self, matched: Samples, rows: Sequence[int], slack: int = 0) -> Energies:
-        """Shape (rows, gains, lags): the looks' summed energy, if the code gains -slack to slack samples."""
-        firsts, times = segments(self.shares, slack + 1)
-        total = np.zeros((len(rows), firsts.size, 2 * self.grid.size), np.float32)
+    def energies(self, matched: Samples, rows: Sequence[int]) -> Energies:
+        """Shape (rows, gains, lags): the looks' summed energy."""
+        total = np.zeros((len(rows), self.times.size, 2 * self.grid.size), np.float32)
         for first, sums in self._sums(matched, rows):
-            for segment, (low, high) in enumerate(pairwise([*firsts, self.shares.size])):
+            for segment, (low, high) in enumerate(pairwise(self.edges)):
                 parts = sums[:, max(low - first, 0) : max(high - first, 0)].view(np.float32)
                 if parts.size:
                     total[:, segment] += np.einsum("rlk,rlk->rk", parts, parts)
-        return line_sums(total[..., ::2] + total[..., 1::2], times, np.arange(-slack, slack + 1))
+        return line_sums(total[..., ::2] + total[..., 1::2], self.times, self.gains)
 
     def _sums(self, matched: Samples, rows: Sequence[int]) -> Iterator[tuple[int, Samples]]:
         """Some looks at a time: the number of the first, and their sums with shape (rows, looks, lags)."""
@@ -88,25 +93,38 @@ def blocks_of(samples: Samples, grid: SearchGrid, size: int) -> Blocks:
     np.empty(30 * 2**20, np.uint8)
     if grid.aligned:
         # What is left after the last whole period is worth a look only if it is more than a sliver.
-        return _aligned_blocks(samples, grid, max(1, math.ceil(size / grid.size - LEAST_SHARE)))
-    looks, residues = grid.looks(size), 2 * grid.periods
-    spectra = fft.fft(_padded(samples, 0, looks * grid.look_size).reshape(looks, -1), 2 * grid.look_size)
-    folded = spectra.reshape(looks, grid.size, residues).transpose(2, 0, 1)
-    return Blocks(np.ascontiguousarray(folded), grid, 1, np.ones(looks), {})
+        periods = max(1, math.ceil(size / grid.size - LEAST_SHARE))
+        samples = samples[: periods * grid.size]
+        spectra, looks_a_block = _overlapping_spectra(samples, grid.size, periods)
+        weights = _edge_weights(samples, grid.size, periods)
+        shares = np.r_[0.5, np.ones(periods - 1), 0.5]  # of a whole look, on average over the lags
+    else:
+        looks, residues = grid.looks(size), 2 * grid.periods
+        whole = fft.fft(_padded(samples, 0, looks * grid.look_size).reshape(looks, -1), 2 * grid.look_size)
+        spectra = np.ascontiguousarray(whole.reshape(looks, grid.size, residues).transpose(2, 0, 1))
+        looks_a_block, weights, shares = 1, {}, np.ones(looks)
+    slack = grid.slack(size)
+    firsts, times = segments(shares, slack + 1)
+    return Blocks(
+        spectra,
+        grid,
+        looks_a_block,
+        weights,
+        np.arange(-slack, slack + 1),
+        [*firsts.tolist(), shares.size],
+        times,
+    )
 
 
-def _aligned_blocks(samples: Samples, grid: SearchGrid, periods: int) -> Blocks:
-    """The look of number k and lag t starts at sample (k - 1) × size + t."""
-    size, looks, samples = grid.size, periods + 1, samples[: periods * grid.size]
+def _overlapping_spectra(samples: Samples, size: int, periods: int) -> tuple[Samples, int]:
+    """And the looks in a block. The look of number k and lag t starts at sample (k - 1) × size + t."""
+    looks = periods + 1
     # A row is whole bins if the length is even.
     length = min(looks + looks % 2, MOST_PERIODS, 2 * max(1, MOST_BINS // size // 2))
     # In a single block, the zeros before the samples also serve as those after.
     step = looks if looks <= length else length - 1
     padded = _padded(samples, size, ((periods // step) * step + length) * size)
-    spectra = fft.fft(sliding_window_view(padded, length * size)[:: step * size])
-    middles = (np.arange(looks + 1) - 0.5) * size
-    shares = np.maximum(np.diff(middles.clip(0, samples.size)) / size, LEAST_SHARE)
-    return Blocks(spectra[None], grid, step, shares, _edge_weights(samples, size, periods))
+    return fft.fft(sliding_window_view(padded, length * size)[:: step * size])[None], step
 
 
 def _edge_weights(samples: Samples, size: int, periods: int) -> dict[int, Energies]:

@@ -7,8 +7,10 @@ import numpy as np
 from scipy import fft
 
 from pnacq.arrays import Floats
+from pnacq.dsp.acquisition.chance import middle
 from pnacq.dsp.acquisition.coarse import Peak
 from pnacq.dsp.acquisition.grid import SearchGrid
+from pnacq.dsp.acquisition.lines import segments
 from pnacq.dsp.acquisition.looks import AlignedLooks, templates
 from pnacq.dsp.acquisition.onset import onset
 from pnacq.dsp.acquisition.rate import MOST_GAIN, gains_tried, slip
@@ -17,8 +19,12 @@ from pnacq.dsp.baseband import Samples, phasor, stretched
 # A look is cut into this many sums, whose spectrum shows Doppler well beyond the peak's row.
 PIECES = 32
 OVERSAMPLING = 16
+# The nearest row is up to a quarter of a cycle a look from the truth.
+NEAR_CYCLES = 0.4
 # The rate that the Doppler implies is taken if it keeps this share of the peak.
 NEARLY_AS_HIGH = 0.8
+# If the peak moves by fewer samples than this, no other stretch is looked for.
+STILL = 0.6
 
 
 class Fit(NamedTuple):
@@ -37,7 +43,7 @@ class Fit(NamedTuple):
     # Whether its sign changes between many of the looks.
     flickers: bool
     # The samples that the code gains beyond the stretch.
-    left: float = 0.0
+    left: float
     # Whether the code's rate is none that the grid expects at this Doppler.
     own_rate: bool = False
 
@@ -59,7 +65,9 @@ def refine(samples: Samples, grid: SearchGrid, replica: Samples, peak: Peak) -> 
         if other[0].energy - peak.floor > NEARLY_AS_HIGH * (fit.energy - peak.floor):
             fit, looks = other
     for _ in range(3 + gains_tried(samples.size) // MOST_GAIN):
-        gain, delay, fraction = slip(
+        if abs(fit.left) < STILL:
+            break
+        gain, delay = slip(
             looks, grid, replica, math.remainder(fit.lag + looks.lead, grid.size), fit.frequency
         )
         if not gain or (other := faster(fit, gain, delay))[0].energy <= fit.energy:
@@ -67,7 +75,7 @@ def refine(samples: Samples, grid: SearchGrid, replica: Samples, peak: Peak) -> 
         fit, looks = other
     left = min(_expected_gains(fit, grid, samples.size), key=abs)
     if abs(left) >= 1:
-        return fit._replace(left=fraction, own_rate=True)
+        return fit._replace(left=fit.left if abs(fit.left) < STILL else 0.0, own_rate=True)
     # Under half a sample, the direction of the drift is not known.
     return fit._replace(left=left if fit.stretch else 0.0)
 
@@ -133,21 +141,34 @@ def _fit(
         return np.asarray(templates(grid, replica, np.array([delay]), frequency)[0])
 
     count = min(PIECES, grid.look_size // 4)
-    if not grid.aligned:
-        # A change of sign within the grid's looks moves the peak by up to a cycle, where these hold nothing.
-        frequency += _doppler_within_looks(looks, looks.pieces(template(0, frequency), count)[0])[0]
-    delays = np.arange(-2 * grid.peak_reach, 2 * grid.peak_reach + 1) / 2
-    energies = looks.energy(looks.correlate(templates(grid, replica, delays, frequency)))
-    delay = float(delays[0] + _summit(energies) / 2)
-    pieces, firsts = looks.pieces(template(delay, frequency), count)
-    offset, spread, noise = _doppler_within_looks(looks, pieces)
+    # One more than needed makes a multiple of four, which is transformed sooner.
+    delays = np.arange(-2 * grid.peak_reach, 2 * grid.peak_reach + 2) / 2
+    for _ in range(3):
+        by_delay = looks.correlate(templates(grid, replica, delays, frequency))
+        delay = float(delays[0] + _summit(looks.energy(by_delay)) / 2)
+        pieces, firsts = looks.pieces(template(delay, frequency), count)
+        offset, spread, noise = _doppler_within_looks(looks, pieces)
+        frequency += offset
+        # Otherwise the timing was measured well off the peak, as from beyond the span or from a split peak.
+        if abs(offset) < NEAR_CYCLES:
+            break
     begins = onset(looks, pieces * phasor(-offset / count, count), firsts, noise)
-    frequency += offset
     sums = looks.correlate(template(delay, frequency)[None])
     frequency += _doppler_between_looks(sums[looks.shares == 1, 0], frequency, spread)
     turns = sums[1:, 0] * sums[:-1, 0].conj() * np.exp(-2j * np.pi * frequency)
     flickers = bool(turns.real.sum() < np.abs(turns).sum() / 2)
-    return Fit(stretch, lag + delay, frequency, float(looks.energy(sums)[0]), len(sums), begins, flickers)
+    energy, left = float(looks.energy(sums)[0]), _gain_between_halves(by_delay, looks.shares, noise)
+    return Fit(stretch, lag + delay, frequency, energy, len(sums), begins, flickers, left)
+
+
+def _gain_between_halves(by_delay: Samples, shares: Floats, noise: float) -> float:
+    """In samples, from each look's sums at delays half a sample apart. Infinite if a half lacks the peak."""
+    firsts, times = segments(shares, 2)
+    halves = np.add.reduceat(np.abs(by_delay) ** 2, firsts)
+    heights = halves.max(axis=1) - noise * np.add.reduceat(shares, firsts)
+    if firsts.size < 2 or heights.min() < heights.max() / 3:
+        return math.inf
+    return float((_summit(halves[0]) - _summit(halves[1])) / 2 / (times[1] - times[0]))
 
 
 def _doppler_within_looks(looks: AlignedLooks, pieces: Samples) -> tuple[float, float, float]:
@@ -156,7 +177,7 @@ def _doppler_within_looks(looks: AlignedLooks, pieces: Samples) -> tuple[float, 
     The third value is the energy of one look at other offsets.
     """
     energies = fft.fftshift(looks.energy(fft.fft(pieces, pieces.shape[1] * OVERSAMPLING)))
-    floor = float(np.median(energies))
+    floor = middle(energies)
     excess = max(energies.max() / (floor or 1) - 1, 1e-3)
     spread = math.sqrt(6 * (1 + 1 / excess) / (excess * looks.shares.sum())) / (2 * math.pi)
     return (_summit(energies) - energies.size // 2) / OVERSAMPLING, spread, floor / len(pieces)

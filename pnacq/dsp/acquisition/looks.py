@@ -49,5 +49,7 @@ def templates(grid: SearchGrid, replica: Samples, delays: Floats, frequency: flo
 
 def delayed(grid: SearchGrid, replica: Samples, delays: Floats) -> Samples:
     """The replica's spectrum at each delay."""
-    turns = (np.outer(delays, grid.lines) * (-2 * np.pi / grid.size)).astype(np.float32)
-    return np.asarray(replica * (np.cos(turns) + 1j * np.sin(turns)))
+    turns = np.outer((delays * (-2 * np.pi / grid.size)).astype(np.float32), grid.lines.astype(np.float32))
+    ramps = np.empty(turns.shape, np.complex64)
+    ramps.real, ramps.imag = np.cos(turns), np.sin(turns)
+    return np.asarray(np.multiply(ramps, replica, out=ramps))

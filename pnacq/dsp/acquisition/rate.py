@@ -1,7 +1,6 @@
 """A code's own rate, from how its peak moves from look to look."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -17,24 +16,18 @@ MOST_GAIN = 64
 CONVINCING = 6.0
 
 
-class Slip(NamedTuple):
-    """In samples. `gain` is 0 unless the looks clearly favour another rate than that of their stretch."""
-
-    # What the code gains over all the looks.
-    gain: int
-    # By how much its lag at their middle is later than was thought.
-    delay: float
-    # An estimate of the gain between whole samples, which holds if `gain` is 0.
-    fraction: float
-
-
 def gains_tried(size: int) -> int:
     """Each way, in a recording of `size` samples."""
     return math.ceil(CLOCK_ERROR * size)
 
 
-def slip(looks: AlignedLooks, grid: SearchGrid, replica: Samples, delay: float, frequency: float) -> Slip:
-    """Of a peak that lies `delay` samples into the looks."""
+def slip(
+    looks: AlignedLooks, grid: SearchGrid, replica: Samples, delay: float, frequency: float
+) -> tuple[int, float]:
+    """The samples that the code gains over the looks, and how far after `delay` it lies at their middle.
+
+    Both are 0 unless the looks clearly favour another rate than that of their stretch.
+    """
     reach = min(gains_tried(looks.size), MOST_GAIN)
     steady = looks.rows * phasor(-frequency / grid.look_size, grid.look_size)
     spectra = fft.fft(steady.reshape(len(steady), grid.periods, -1).sum(axis=1), overwrite_x=True)
@@ -55,9 +48,5 @@ def slip(looks: AlignedLooks, grid: SearchGrid, replica: Samples, delay: float, 
     best = float(lines[gain, lag])
     # In weak looks, a difference of energy is worth the signal's share of it.
     if (best - lines[reach].max()) * (best - noise * looks.shares.sum()) > CONVINCING * noise * best > 0:
-        return Slip(int(gain) - reach, (int(lag) + reach) / 2 - width, 0.0)
-    # One step of Newton's method, from the energies half a sample early and late.
-    early, prompt, late = energies[:, 2 * width - 1 : 2 * width + 2].T.astype(float)
-    bend = np.sum(times**2 * (2 * prompt - early - late))
-    fraction = np.sum(times * (early - late)) / (4 * bend) if bend > 0 else 0.0
-    return Slip(0, 0.0, float(np.clip(fraction, -0.5, 0.5)))
+        return int(gain) - reach, (int(lag) + reach) / 2 - width
+    return 0, 0.0

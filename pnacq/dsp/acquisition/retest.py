@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft
 
 from pnacq.arrays import Floats
-from pnacq.dsp.acquisition.chance import LONG_CODE, TESTS, chance_along_a_line, chance_of_peak
+from pnacq.dsp.acquisition.chance import LONG_CODE, TESTS, chance_along_a_line, chance_of_peak, middle
 from pnacq.dsp.acquisition.fine import Fit
 from pnacq.dsp.acquisition.grid import SearchGrid
 from pnacq.dsp.acquisition.lines import segments
@@ -43,11 +43,7 @@ def chance_after_refining(
         energies = np.sum(np.abs(added) ** 2, axis=0)
         # The longer a sum, the more Dopplers it tells apart.
         finer = count / len(added) / grid.periods
-        return (
-            choices
-            * finer
-            * chance_of_peak(energies, 0, float(np.median(energies)), grid.cells, 1, len(added))
-        )
+        return choices * finer * chance_of_peak(energies, 0, middle(energies), grid.cells, 1, len(added))
 
     looks, longer = (
         _added(sums, whole.shares, length * grid.periods)

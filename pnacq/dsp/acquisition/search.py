@@ -115,7 +115,7 @@ def find_codes(
 def surface(samples: Samples, grid: SearchGrid, code: Chips, stretch: int, timings: int = 512) -> Surface:
     """One code's energy over the grid, at the code rate of one `stretch`. No change of sign splits a peak."""
     at_rate = stretched(without_tones(samples, grid.size), stretch)
-    blocks, rows = blocks_of(at_rate, replace(grid, steady=False), samples.size), grid.rows
+    blocks, rows = blocks_of(at_rate, replace(grid, steady=False, rate_error=0), samples.size), grid.rows
     matched = blocks.matched(grid.replica(code))
     edges = np.unique(np.arange(timings) * grid.size // timings)
     pooled, medians = [], []
