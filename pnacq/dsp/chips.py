@@ -42,9 +42,14 @@ class ChipShape(Protocol):
 
 
 class Rectangular(NamedTuple):
-    """The simulator's chips, and those of radio links."""
+    """The usual chips of radio links."""
 
     reach: float = 1.0  # the timing error beyond which the correlation is 0
+    slope: float = 1.0  # at which it falls from its peak
+
+    @property
+    def has_side_peaks(self) -> bool:
+        return False
 
     @property
     def roll_off(self) -> None:
@@ -77,9 +82,25 @@ class Rectangular(NamedTuple):
         height = 1 - abs(error)
         return (height + abs(height)) / 2
 
+    def area(self, error: Floats) -> Floats:
+        """Under the correlation, from 0 to each of these."""
+        error = np.clip(error, -1, 1)
+        return error - error * np.abs(error) / 2
+
+    def summed_power(self, samples_per_chip: int) -> float:
+        """The squared correlation at every sample's delay, summed, in chips."""
+        return (2 + samples_per_chip**-2) / 3
+
 
 class Boc(NamedTuple):
     """Sine BOC(1,1), as Galileo's E1 has it: each chip changes sign at its middle."""
+
+    reach: float = 1.0
+    slope: float = 3.0
+
+    @property
+    def has_side_peaks(self) -> bool:
+        return True
 
     @property
     def roll_off(self) -> None:
@@ -103,6 +124,21 @@ class Boc(NamedTuple):
 
     def spectrum(self, frequency: Floats) -> NDArray[Any]:
         return np.asarray(1j * np.sinc(frequency / 2) * np.sin(np.pi * frequency / 2))
+
+    def correlation(self, error: Any) -> Any:
+        """Two triangles of half the width, less a whole one: 0 at a third of a chip, and then a side peak.
+
+        >>> Boc().correlation(np.array([0, 0.25, 0.5, 0.75, 1])).tolist()
+        [1.0, 0.25, -0.5, -0.25, 0.0]
+        """
+        narrow, wide = 1 - 2 * abs(error), 1 - abs(error)
+        return narrow + abs(narrow) - (wide + abs(wide)) / 2
+
+    def area(self, error: Floats) -> Floats:
+        return RECTANGULAR.area(2 * error) - RECTANGULAR.area(error)
+
+    def summed_power(self, samples_per_chip: int) -> float:
+        return (1 + 5 * samples_per_chip**-2) / 3
 
 
 class RootRaisedCosine(NamedTuple):
@@ -131,5 +167,8 @@ class RootRaisedCosine(NamedTuple):
 
 
 RECTANGULAR = Rectangular()
-# By the name that `--pulse` takes, each with its usual settings.
-SHAPES: dict[str, ChipShape] = {"rect": RECTANGULAR, "boc": Boc(), "rrc": RootRaisedCosine()}
+# The simulator's chips, which also know their correlation. By the name that `--pulse` takes.
+SimulatedShape = Rectangular | Boc
+SIMULATED: dict[str, SimulatedShape] = {"rect": RECTANGULAR, "boc": Boc()}
+# All of them, each with its usual settings.
+SHAPES: dict[str, ChipShape] = {**SIMULATED, "rrc": RootRaisedCosine()}

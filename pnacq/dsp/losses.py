@@ -5,11 +5,11 @@ import math
 import numpy as np
 from scipy import special
 
-from pnacq.dsp.chips import RECTANGULAR, Rectangular
+from pnacq.dsp.chips import RECTANGULAR, SimulatedShape
 from pnacq.dsp.waveform import TWO_BIT_STEP
 
 
-def timing(cells_per_chip: int, distance: int = 0, shape: Rectangular = RECTANGULAR) -> float:
+def timing(cells_per_chip: int, distance: int = 0, shape: SimulatedShape = RECTANGULAR) -> float:
     """The mean squared correlation, `distance` cells from a signal anywhere in its cell.
 
     >>> round(timing(1), 4)  # 7/12
@@ -29,7 +29,9 @@ def frequency_bin(bin_hz: float, seconds: float) -> float:
     return float(np.mean(np.sinc((np.arange(64) + 0.5) / 128 * bin_hz * seconds) ** 2))
 
 
-def code_drift(chips_a_second: float, seconds: float, looks: int = 1) -> float:
+def code_drift(
+    chips_a_second: float, seconds: float, looks: int = 1, shape: SimulatedShape = RECTANGULAR
+) -> float:
     """For a dwell that is aligned at its middle, and sums the energies of looks of these seconds.
 
     >>> code_drift(1, 1), round(code_drift(1, 0.002, 1000), 4)  # (1 - 1/4)^2, and the triangle's mean square
@@ -38,8 +40,8 @@ def code_drift(chips_a_second: float, seconds: float, looks: int = 1) -> float:
     slip = abs(chips_a_second) * seconds
     if slip * looks < 1e-9:
         return 1.0
-    edges = np.clip(slip * (np.arange(looks + 1) - looks / 2), -1, 1)
-    return float(np.mean((np.diff(edges - edges * np.abs(edges) / 2) / slip) ** 2))
+    edges = slip * (np.arange(looks + 1) - looks / 2)
+    return float(np.mean((np.diff(shape.area(edges)) / slip) ** 2))
 
 
 def doppler_rate(hertz_a_second: float, seconds: float) -> float:
@@ -75,12 +77,22 @@ def quantiser(bits: int) -> float:
     return 2 / math.pi * steps**2 / quantiser_power(bits)
 
 
-def tone_density(power_ratio: float, offset_hz: float, chip_rate: float, samples_per_chip: int) -> float:
+def tone_density(
+    power_ratio: float,
+    offset_hz: float,
+    chip_rate: float,
+    samples_per_chip: int,
+    shape: SimulatedShape = RECTANGULAR,
+) -> float:
     """A tone's noise density once despread, over the signal's power, in 1/Hz."""
-    chips = offset_hz / chip_rate
-    return float(power_ratio * (np.sinc(chips) / np.sinc(chips / samples_per_chip)) ** 2 / chip_rate)
+    chips = np.array(offset_hz / chip_rate)
+    return float(
+        power_ratio * (abs(shape.spectrum(chips)) / np.sinc(chips / samples_per_chip)) ** 2 / chip_rate
+    )
 
 
-def user_density(power_ratio: float, chip_rate: float, samples_per_chip: int) -> float:
+def user_density(
+    power_ratio: float, chip_rate: float, samples_per_chip: int, shape: SimulatedShape = RECTANGULAR
+) -> float:
     """The same for another user, whose chip edges fall on any sample."""
-    return power_ratio * (2 + samples_per_chip**-2) / 3 / chip_rate
+    return power_ratio * shape.summed_power(samples_per_chip) / chip_rate

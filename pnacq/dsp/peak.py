@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pnacq.arrays import Floats, Ints
-from pnacq.dsp.chips import Rectangular
+from pnacq.dsp.chips import SimulatedShape
 from pnacq.kernel import kernel, state
 
 PLACES_A_STEP, PLACES_A_TOLERANCE = 8, 5  # at which the peak is tried, at least
@@ -19,6 +19,8 @@ LAGS = 64  # in a look, at which its autocorrelation is summed
 CALIBRATED_WITHIN = 1.25  # the factor by which a measured amplitude may have changed since
 # The cosines of the angle between an echo and the direct path that are tried where the two overlap.
 ECHO_PHASES = (1.0, 0.5, -0.5, -1.0)
+# Chips each way that the probes span if there are side peaks. By trial: with 0.5 or 1 it takes longer.
+SIDE_PEAK_SPAN = 0.75
 
 
 @kernel
@@ -62,15 +64,18 @@ class PeakModel(NamedTuple):
 
 
 def timing_comparison(
-    shape: Rectangular, step: float, tolerance: float, delays: Floats, sizes: Floats
+    shape: SimulatedShape, step: float, tolerance: float, delays: Floats, sizes: Floats
 ) -> PeakModel:
     """In chips. The peak is that of the strongest of these paths, and the centre may be on any of them."""
     delays = delays - delays[np.argmax(sizes)]
     apart = np.abs(delays[:, None] - delays)
     overlapping = bool(np.any((apart > 0) & (apart < 2 * shape.reach)))
     side = math.ceil(shape.reach / step) + 1 if overlapping else 1
+    beyond = 1.0  # steps past the last probe, at which the peak is still tried
+    if shape.has_side_peaks:
+        side, beyond = max(side, math.floor(SIDE_PEAK_SPAN / step)), SIDE_PEAK_SPAN / step
     probes = step * np.unique(np.round(-delays / step)[:, None] + np.arange(-side, side + 1))
-    places = _around(-delays, (side + 1) * step, step, tolerance)
+    places = _around(-delays, (side + beyond) * step, step, tolerance)
     paths = sizes * shape.correlation(probes[:, None] - places[:, None, None] - delays)
     alone, together = (paths**2).sum(-1), paths.sum(-1) ** 2
     powers = [alone + cosine * (together - alone) for cosine in (ECHO_PHASES if overlapping else [0.0])]

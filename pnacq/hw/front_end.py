@@ -36,7 +36,10 @@ class CellGrid(NamedTuple):
     probes: Floats
 
     def steer(self, slot: int, chips: float, hertz: float, slip: float) -> int:
-        """Returns the probe's number. One that is dwelt on lies on a cell's timing, in the search or not."""
+        """Returns the probe's number.
+
+        One that is dwelt on lies on a cell's timing. In the simulator, on any sample's.
+        """
         self.probes[slot, 0], self.probes[slot, 1] = chips * self.cells_per_chip, hertz
         self.probes[slot, 2] = slip
         return self.timings * self.bins + slot

@@ -45,6 +45,7 @@ class HandOver(NamedTuple):
     looks: int
     span_hz: Floats  # the sweep's frequencies; none without a Doppler search
     drift: float  # chips a second, which its probes follow as the tracking loops will have to
+    probes_a_chip: int  # the timings on which it may dwell
     timing: PeakModel
     frequency: PeakModel
     patience: Patience
@@ -200,8 +201,7 @@ class HandOver(NamedTuple):
         else:
             point[FOUND_CHIPS] = point[CHIPS] + place
             if len(self.span_hz):
-                cells = self.grid.cells_per_chip
-                point[CHIPS] = math.floor(point[FOUND_CHIPS] * cells + 0.5) / cells
+                point[CHIPS] = math.floor(point[FOUND_CHIPS] * self.probes_a_chip + 0.5) / self.probes_a_chip
                 self.start_comparison(FREQUENCY)
                 return BUSY
         self.put_probe(len(self.grid.probes) - 1, point[FOUND_CHIPS], point[HERTZ])
@@ -261,10 +261,11 @@ def new_hand_over(
     looks: int,
     span_hz: Floats,
     drift: float,
+    probes_a_chip: int,
     timing: PeakModel,
     frequency: PeakModel,
     patience: Patience,
 ) -> HandOver:
     probes = max(len(span_hz), len(timing.probes), len(frequency.probes))
     buffers = state(float, probes), state(np.int64, probes), state(size=8), state(float, 7)
-    return HandOver(grid, stage, looks, span_hz, drift, timing, frequency, patience, *buffers)
+    return HandOver(grid, stage, looks, span_hz, drift, probes_a_chip, timing, frequency, patience, *buffers)

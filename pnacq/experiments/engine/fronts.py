@@ -48,7 +48,7 @@ def _statistic(design: Design, transmitter: Transmitter) -> FrontEnd:
         d=d,
         sidelobe=d * np.sqrt(power),
         tick_s=design.tick_s,
-        pace_hz=max(scenario.impairments.effect.pace_hz, design.drift),
+        pace_hz=max(scenario.impairments.effect.pace_hz, design.drift * scenario.shape.slope),
         gains=state(complex, MAX_SLICES),
         ended=state(float),
     )

@@ -17,6 +17,8 @@ PEAKS = np.array([-0.4, -0.2, 0.0, 0.2, 0.4])  # in steps from the centre, where
 ALARM_CHIPS = np.array([0.1, 0.2, 0.35, 0.6])  # from the peak: a search often raises its alarm on the flank
 # Estimates: the rounds that it takes to reach the peak, and those by which a whole number overshoots.
 APPROACH_ROUNDS, OVERSHOOT_ROUNDS = 0.7, 0.5
+# With side peaks: the further rounds to leave one, and by how much the errors grow with so many rivals.
+SIDE_PEAK_ROUNDS, SIDE_PEAK_ERRORS = 1.4, 4
 # Sidelobes of this energy in a dwell may pass for a signal, so the hand-over is taken not to reject them.
 LOUD_SIDELOBES = 0.5
 # A comparison ends past its bound, the further the more nats a round gives, and it allows too much for an
@@ -87,9 +89,12 @@ def _with_signal(design: Design, plan: HandOverPlan, energy: float) -> tuple[flo
     peaks = PEAKS if scenario.timing_offset is None else np.array([scenario.timing_offset / plan.timing.step])
     timing = _settling(plan, plan.timing, energy * in_bin, peaks)
     frequency = _settling(plan, plan.frequency, energy * on_cell, PEAKS * 4 / 3) if sweeps else Settling(0, 0)
-    alarms = scenario.shape.correlation(ALARM_CHIPS) ** 2 if scenario.between_cells else [on_cell]
+    flanks = scenario.shape.correlation(ALARM_CHIPS / scenario.shape.slope) ** 2
+    alarms = flanks if scenario.between_cells else [on_cell]
     swept = sweeps and not scenario.parallel
     sweep = float(np.mean([_sweep_rounds(plan, energy * each * in_bin) for each in alarms])) if swept else 0.0
+    if scenario.shape.has_side_peaks:
+        timing = Settling(timing.rounds + SIDE_PEAK_ROUNDS, timing.p_wrong * SIDE_PEAK_ERRORS)
     return sweep, APPROACH_ROUNDS + timing.rounds, frequency.rounds, timing.p_wrong + frequency.p_wrong
 
 

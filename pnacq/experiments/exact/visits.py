@@ -46,7 +46,8 @@ def neighbourhood(design: Design) -> Floats:
     """
     scenario, drift, hertz = design.scenario, design.drift, design.truth.frequency_hz
     per_chip, offset = scenario.cells_per_chip, scenario.timing_offset
-    offsets = _nodes(TIMING_NODES) / per_chip if offset is None else np.array([offset])
+    nodes = TIMING_NODES * math.ceil(scenario.shape.slope / per_chip)
+    offsets = _nodes(nodes) / per_chip if offset is None else np.array([offset])
     if offset is not None and drift:
         # Over a pass or two the signal drifts off its cell, and perhaps on to the next.
         pass_s = design.cells * design.dwell_seconds[0] / design.correlators

@@ -135,6 +135,9 @@ class Family:
 
     def refusal(self, scenario: Scenario) -> str | None:
         """Why the scenario does not allow it, as the rest of a sentence that begins with its name."""
+        coarse = scenario.shape.has_side_peaks and scenario.cells_per_chip == 1 and not scenario.circular
+        if coarse and scenario.timing_offset is None and not self.needs_all_frequencies:
+            return "needs 2 or more --cells-per-chip with boc chips: at a window's edge it may hear nothing"
         if PHASES.index(scenario.phase) < PHASES.index(phase := self.evidence.phase):
             return f"needs a carrier phase that holds for longer: give --phase {phase}, if yours does"
         if scenario.parallel and self.evidence.needs_lasting_phase:

@@ -132,7 +132,7 @@ def _weakest_energy(design: Design) -> float:
 
 def _levels(design: Design, grid: Hypotheses, chips: Floats) -> Floats:
     """The d of one dwell, for each of these distances from the signal and each strength."""
-    return _dwell_d(design) * np.outer(design.scenario.shape.correlation(chips), grid.strengths).ravel()
+    return _dwell_d(design) * np.outer(abs(design.scenario.shape.correlation(chips)), grid.strengths).ravel()
 
 
 def _evidence(design: Design, grid: Hypotheses, slots: int) -> JointEvidence:

@@ -217,7 +217,9 @@ class Design:
         scenario = self.scenario
         if not (scenario.cfar and scenario.code_name):
             return np.zeros(len(self.stages))
-        density = losses.user_density(self.truth.efficiency, scenario.chip_rate, scenario.samples_per_chip)
+        density = losses.user_density(
+            self.truth.efficiency, scenario.chip_rate, scenario.samples_per_chip, scenario.shape
+        )
         periods = [max(self.samples(stage.d) / len(scenario.code), 1) for stage in self.stages]
         return np.array([scenario.cn0_hz * density * each for each in periods])
 
@@ -341,7 +343,7 @@ class Design:
             timing = losses.timing(scenario.cells_per_chip, distance, scenario.shape)
         else:
             timing = scenario.shape.correlation(distance - abs(scenario.timing_offset or 0.0)) ** 2
-        timing *= losses.code_drift(self.drift, seconds, stage.looks)
+        timing *= losses.code_drift(self.drift, seconds, stage.looks, scenario.shape)
         return stage.d * math.sqrt(self.steady_share(seconds) * self.frequency_share(seconds) * timing)
 
     @property

@@ -10,7 +10,7 @@ from pnacq.arrays import Floats
 from pnacq.dsp import losses
 from pnacq.dsp.peak import PeakModel, frequency_comparison, timing_comparison
 from pnacq.errors import InputError
-from pnacq.experiments.model.scenario import BIN_SPACING, Scenario
+from pnacq.experiments.model.scenario import BIN_SPACING, MAIN_PEAK_SAMPLES, Scenario
 from pnacq.experiments.model.truth import Truth
 from pnacq.hw.front_end import CellGrid
 from pnacq.hw.hand_over import HandOver, Patience, new_hand_over
@@ -31,6 +31,7 @@ class HandOverPlan(NamedTuple):
     seconds: float  # of one look
     span_hz: Floats
     drift: float
+    probes_a_chip: int
     timing: PeakModel
     frequency: PeakModel
     patience: Patience
@@ -42,7 +43,15 @@ class HandOverPlan(NamedTuple):
             each._replace(misfits=each.misfits.copy()) for each in (self.timing, self.frequency)
         )
         return new_hand_over(
-            grid, stage, self.looks, self.span_hz, self.drift, timing, frequency, self.patience
+            grid,
+            stage,
+            self.looks,
+            self.span_hz,
+            self.drift,
+            self.probes_a_chip,
+            timing,
+            frequency,
+            self.patience,
         )
 
 
@@ -64,8 +73,13 @@ def new_plan(truth: Truth, success: float, sampled: bool) -> HandOverPlan:
     seconds = scenario.possible_look(min(seconds, scenario.steady_s), sampled)
     kept = scenario.impairments.look_share(seconds)
     tuned = max(losses.frequency(scenario.frequency_offset, seconds), 1e-3)
-    step = max(scenario.cells_per_chip // 2, 1) / scenario.cells_per_chip
-    straddled = scenario.shape.correlation(step / 2) ** 2 / scenario.shape.correlation(1 / 4) ** 2
+    shape, probes = scenario.shape, scenario.probes_a_chip
+    if shape.has_side_peaks:
+        # What two probes lose astride the main peak, those on the side peaks make up.
+        step, straddled = probes // MAIN_PEAK_SAMPLES / probes, 1.0
+    else:
+        step = max(probes // 2, 1) / probes
+        straddled = shape.correlation(step / 2) ** 2 / shape.correlation(1 / 4) ** 2
     looks = looks_for(DWELL_ENERGY, rate * seconds * kept * tuned * min(straddled, 1))
 
     if scenario.pull_in_hz * seconds < FINEST_PULL_IN:
@@ -76,7 +90,7 @@ def new_plan(truth: Truth, success: float, sampled: bool) -> HandOverPlan:
     bins = math.ceil(2 * scenario.doppler * seconds / BIN_SPACING)
     if bins > MAX_SWEPT:
         raise InputError(f"the hand-over would sweep {bins} frequencies, and may sweep {MAX_SWEPT}")
-    timing = timing_comparison(scenario.shape, step, scenario.pull_in, *scenario.impairments.delays_and_sizes)
+    timing = timing_comparison(shape, step, scenario.pull_in, *scenario.impairments.delays_and_sizes)
     frequency = frequency_comparison(seconds, scenario.pull_in_hz, scenario.impairments.look_share)
 
     doubt = SHARE_OF_ERRORS * (1 - success)
@@ -89,6 +103,7 @@ def new_plan(truth: Truth, success: float, sampled: bool) -> HandOverPlan:
         seconds=seconds,
         span_hz=(np.arange(bins) - (bins - 1) / 2) * 2 * scenario.doppler / max(bins, 1),
         drift=scenario.drift,
+        probes_a_chip=probes,
         timing=timing,
         frequency=frequency,
         patience=Patience(sure, unevenness, QUIET_ROUNDS, math.ceil(ROUNDS_A_NAT * (1 + sure) * finer**2)),

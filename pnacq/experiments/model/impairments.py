@@ -168,8 +168,8 @@ class Jammer(Impairment):
         return [Interferer(np.ones_like(scenario.code), self.jammer_db or 0.0, self._hertz(scenario), 0.0)]
 
     def added_density(self, scenario: "Scenario") -> float:
-        rates = scenario.chip_rate, scenario.samples_per_chip
-        return losses.tone_density(self.effect.added_power, self._hertz(scenario), *rates)
+        chips = scenario.chip_rate, scenario.samples_per_chip, scenario.shape
+        return losses.tone_density(self.effect.added_power, self._hertz(scenario), *chips)
 
     @property
     def effect(self) -> Effect:
@@ -196,7 +196,9 @@ class OtherUsers(Impairment):
         ]
 
     def added_density(self, scenario: "Scenario") -> float:
-        return losses.user_density(self.effect.added_power, scenario.chip_rate, scenario.samples_per_chip)
+        return losses.user_density(
+            self.effect.added_power, scenario.chip_rate, scenario.samples_per_chip, scenario.shape
+        )
 
     @property
     def effect(self) -> Effect:

@@ -9,7 +9,7 @@ import numpy as np
 
 from pnacq.arrays import Floats, Ints
 from pnacq.dsp.cfar import EnergyLaw
-from pnacq.dsp.chips import RECTANGULAR, Rectangular
+from pnacq.dsp.chips import RECTANGULAR, SimulatedShape
 from pnacq.dsp.codes import Chips, m_sequence
 from pnacq.dsp.sidelobes import Sidelobes, sidelobes
 from pnacq.errors import InputError
@@ -31,6 +31,8 @@ PARALLEL_D = 8.0  # the longest useful coherent sum when all frequencies are tes
 # A partial sum turns by at most this many cycles, which loses 0.07 dB on average, and has at most this d.
 PARTIAL_CYCLES, PARTIAL_D = 1 / 8, 0.5
 USUAL_PULL_IN = 0.5
+# With side peaks: the widest pull-in, which keeps to the main one; and the fewest samples a chip.
+MAIN_PEAK_PULL_IN, MAIN_PEAK_SAMPLES = 0.25, 4
 PULL_IN_ENERGY = 10  # the usual pull-in frequency turns half a cycle in a look of this d^2
 
 
@@ -47,7 +49,7 @@ class Scenario:
     cn0_range: tuple[float, float] | None
     chip_rate: float
     samples_per_chip: int
-    shape: Rectangular = RECTANGULAR
+    shape: SimulatedShape = RECTANGULAR
     phase: str
     correlators: int
     switch_time: float
@@ -105,6 +107,11 @@ class Scenario:
     def hands_over(self) -> bool:
         """Whether a cell that holds signal may be no right lock, so that a hand-over must find the peak."""
         return bool(self.off_cell or self.doppler or self.drift or len(self.impairments.paths) > 1)
+
+    @property
+    def probes_a_chip(self) -> int:
+        """The timings on which a hand-over may dwell. The cells may be too far apart to tell peaks apart."""
+        return self.samples_per_chip if self.shape.has_side_peaks else self.cells_per_chip
 
     @property
     def circular(self) -> bool:
@@ -196,7 +203,7 @@ class Scenario:
     @property
     def unbroken_s(self) -> float:
         """The same, for a replica that follows none of a Doppler span's frequencies."""
-        slip = abs(self.chips_a_cycle) * self.doppler
+        slip = abs(self.chips_a_cycle) * self.doppler * self.shape.slope
         return min(self.steady_s, 1 / (2 * slip) if slip else math.inf)
 
     @property
@@ -208,6 +215,7 @@ class Scenario:
             return min(self.seconds(PARALLEL_D), self.unbroken_s)
         # The error within a bin must not move the code far while a signal is verified.
         still = abs(self.chips_a_cycle) * BIN_SPACING / 2 * self.seconds(VERIFYING_D) / MOST_SLIP
+        still *= self.shape.slope
         widest = max(self.seconds(WIDEST_USEFUL_D), min(still, self.seconds(PARALLEL_D)))
         return min(max(widest, BIN_SPACING / 2 / self.doppler), self.steady_s)
 
@@ -225,7 +233,8 @@ class Scenario:
     def samples_of(self, chips: Chips) -> Chips:
         if len(chips) * self.samples_per_chip > MAX_CODE_SAMPLES:
             raise InputError(f"a code period may have {MAX_CODE_SAMPLES} samples: lower samples-per-chip")
-        return np.repeat(chips, self.samples_per_chip)
+        middles = (np.arange(self.samples_per_chip) + 0.5) / self.samples_per_chip
+        return np.outer(chips, self.shape.waveform(np.ones_like, middles).astype(np.int8)).ravel()
 
     @property
     def period_chips(self) -> int:

@@ -5,11 +5,17 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import create_model
 
+from pnacq.dsp.chips import SIMULATED
 from pnacq.dsp.codes.names import radio_frequency
 from pnacq.experiments.model.impairments import IMPAIRMENTS, Pairs
 from pnacq.experiments.model.scenario import USUAL_PULL_IN
 from pnacq.experiments.options.base import Count, OneOrMore, flag, option
 from pnacq.experiments.options.scenario import Pair, ScenarioOptions, Word
+
+if TYPE_CHECKING:
+    Pulse = str
+else:
+    Pulse = Literal[tuple(SIMULATED)]
 
 # How the values of these types are written.
 WRITTEN_AS: dict[Any, Any] = {int: Count, int | None: Count | None, Pairs: Annotated[list[Pair], OneOrMore]}
@@ -22,7 +28,10 @@ def _impairment(default: Any, text: str, **limits: Any) -> Any:
 class _CellOptions(ScenarioOptions):
     """Where the signal lies among the cells. These shape the search, so they are the scenario's own."""
 
-    cells_per_chip: Count | None = _impairment(None, "The true timing then falls between cells.", ge=1, le=16)
+    pulse: Annotated[Pulse, Word] = _impairment("rect", "A chip's shape: rect, or boc for sine BOC(1,1).")
+    cells_per_chip: Count | None = _impairment(
+        None, "The true timing then falls between cells. Default with boc: 4.", ge=1, le=16
+    )
     timing_offset: float | None = _impairment(
         None, "Chips from the true timing to its cell, if fixed.", ge=-0.5, le=0.5
     )
@@ -37,7 +46,10 @@ class _CellOptions(ScenarioOptions):
         gt=0,
     )
     pull_in: float = _impairment(
-        USUAL_PULL_IN, "The largest timing error of a right lock, in chips.", ge=0.01, le=100
+        USUAL_PULL_IN,
+        "The largest timing error of a right lock, in chips: with boc, 0.25 or less.",
+        ge=0.01,
+        le=100,
     )
     pull_in_hz: float | None = _impairment(
         None, "Its largest frequency error. Default: a tenth of C/N0 in Hz.", gt=0
@@ -64,7 +76,7 @@ class _CellOptions(ScenarioOptions):
         slips = self.frequency_offset and (
             self.rf or (isinstance(self.code, str) and radio_frequency(self.code))
         )
-        if not (slips or any(given[name] for name in between)):
+        if not (slips or SIMULATED[self.pulse].has_side_peaks or any(given[name] for name in between)):
             needs["pull_in"] = "needs a signal that may lie between cells, as with --cells-per-chip"
         return needs
 

@@ -15,7 +15,7 @@ SIGNAL, FALSE_ALARMS, MISSES = ("d", "snr_db", "dwell"), ("alpha", "false_alarm"
 # The options of a search that take something from one dwell. They mean here what they do there.
 # An echo lies in other cells.
 LOSSES = (
-    *("cells_per_chip", "timing_offset", "doppler", "frequency_offset", "rf"),
+    *("pulse", "cells_per_chip", "timing_offset", "doppler", "frequency_offset", "rf"),
     *(setting.name for kind in IMPAIRMENTS for setting in fields(kind) if kind is not Multipath),
     "samples_per_chip",
 )
@@ -104,7 +104,7 @@ class RocOptions(RecordingOptions, _LossOptions):
         needs = super().unmet_needs() | (link.unmet_needs() if link else {})
         if self.noise:
             own = "needs white noise, and a recording has its own: leave out --noise"
-            return needs | dict.fromkeys((*ADDED_NOISE, "samples_per_chip"), own)
+            return needs | dict.fromkeys((*ADDED_NOISE, "samples_per_chip", "pulse"), own)
         needs |= dict.fromkeys(RecordingOptions.model_fields, "needs a recording, named with --noise")
         if "users" not in asked:
             needs["code"] = "needs --users, or a recording, named with --noise"

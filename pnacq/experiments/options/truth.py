@@ -1,15 +1,17 @@
 """From options to the scenario that the receiver assumes, and the truth that it meets."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from pnacq.arrays import Floats
+from pnacq.dsp.chips import SIMULATED
 from pnacq.dsp.codes.names import radio_frequency
 from pnacq.errors import InputError
 from pnacq.experiments.families import built_in
 from pnacq.experiments.model.impairments import impairments_of
-from pnacq.experiments.model.scenario import USUAL_PULL_IN, Scenario
+from pnacq.experiments.model.scenario import MAIN_PEAK_PULL_IN, MAIN_PEAK_SAMPLES, USUAL_PULL_IN, Scenario
 from pnacq.experiments.model.truth import Truth
 from pnacq.experiments.options.code import NamedCode, one_code, relatives_of
 from pnacq.experiments.options.scenario import ScenarioOptions, is_file
@@ -27,6 +29,12 @@ def truth_from(options: ScenarioOptions, cells_per_chip: int | None = None) -> T
     """
     values = dict(options)
     per_chip, offset = values.get("cells_per_chip", cells_per_chip), values.get("timing_offset")
+    shape, pull_in = SIMULATED[values.get("pulse", "rect")], values.get("pull_in", USUAL_PULL_IN)
+    samples = per_chip or 1
+    if shape.has_side_peaks:
+        per_chip = per_chip or MAIN_PEAK_SAMPLES
+        samples = max(math.lcm(per_chip, 2), MAIN_PEAK_SAMPLES)
+        pull_in = MAIN_PEAK_PULL_IN if pull_in == USUAL_PULL_IN else pull_in
     doppler, hertz = values.get("doppler") or 0.0, values.get("frequency_offset")
     cell_alpha, cell_beta = (_chances(name, getattr(options, name)) for name in ("cell_alpha", "cell_beta"))
     prior, true_prior = _listed(options.prior), _listed(options.true_prior)
@@ -47,7 +55,8 @@ def truth_from(options: ScenarioOptions, cells_per_chip: int | None = None) -> T
         cn0_dbhz=usual_cn0 if options.cn0 is None else options.cn0,
         cn0_range=options.cn0_range,
         chip_rate=options.chip_rate,
-        samples_per_chip=options.samples_per_chip or per_chip or 1,
+        samples_per_chip=options.samples_per_chip or samples,
+        shape=shape,
         phase=options.phase,
         correlators=options.correlators,
         switch_time=options.switch_time,
@@ -63,7 +72,7 @@ def truth_from(options: ScenarioOptions, cells_per_chip: int | None = None) -> T
         doppler=doppler,
         frequency_offset=0.0 if doppler else hertz or 0.0,
         rf=(values["rf"] or radio_frequency(code.name if code else None)) if "rf" in values else None,
-        pull_in=values.get("pull_in", USUAL_PULL_IN),
+        pull_in=pull_in,
         given_pull_in_hz=values.get("pull_in_hz"),
         parallel=bool(doppler) and _is_parallel(values),
         cfar=values.get("cfar"),
@@ -131,6 +140,13 @@ def _check(scenario: Scenario, frequency_offset: float) -> None:
         raise InputError(
             "samples-per-chip should be a multiple of cells-per-chip, so that cells lie on samples"
         )
+    if scenario.shape.has_side_peaks:
+        if scenario.samples_per_chip % 2 or scenario.samples_per_chip < MAIN_PEAK_SAMPLES:
+            raise InputError(f"boc chips need an even samples-per-chip, of {MAIN_PEAK_SAMPLES} or more")
+        if scenario.pull_in > MAIN_PEAK_PULL_IN:
+            raise InputError(
+                f"with boc chips, pull-in is at most {MAIN_PEAK_PULL_IN}: a lock on a side peak is false"
+            )
     if abs(scenario.timing_offset or 0) > 0.5 / scenario.cells_per_chip:
         raise InputError(f"timing-offset is at most half a cell: {0.5 / scenario.cells_per_chip:g} chips")
     if scenario.cn0_range and not -30 <= scenario.cn0_range[0] < scenario.cn0_range[1] <= 150:

@@ -66,7 +66,7 @@ def losses_db(design: Design) -> dict[str, float]:
         else shape.correlation(offset) ** 2,
         "frequency": design.frequency_share(seconds),
         "code drift": min(
-            losses.code_drift(design.drift, stage.seconds * (design.span or 1), stage.looks)
+            losses.code_drift(design.drift, stage.seconds * (design.span or 1), stage.looks, shape)
             for stage in design.stages
         ),
         **scenario.impairments.look_shares(seconds),
@@ -79,6 +79,7 @@ def losses_db(design: Design) -> dict[str, float]:
 def scenario_line(truth: Truth) -> str:
     scenario = truth.scenario
     code = f" of {scenario.code_name}" if scenario.code_name else ""
+    code += " with BOC chips" * scenario.shape.has_side_peaks
     strength = "{:g} to {:g}".format(*scenario.cn0_range) if scenario.cn0_range else f"{scenario.cn0_dbhz:g}"
     truly = "" if truth.other_cn0_dbhz is None else f" (truly {truth.other_cn0_dbhz:g})"
     correlators = scenario.correlators if scenario.doppler else min(scenario.correlators, scenario.timings)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pnacq.arrays import Complexes, Floats
-from pnacq.dsp.chips import Rectangular
+from pnacq.dsp.chips import SimulatedShape
 from pnacq.dsp.waveform import noise, phasor
 from pnacq.hw.front_end import NO_SIGNAL, CellGrid
 from pnacq.hw.simulated.transmitter import AWAY, Transmitter
@@ -35,7 +35,7 @@ class Channel(NamedTuple):
 
     transmitter: Transmitter
     grid: CellGrid
-    shape: Rectangular
+    shape: SimulatedShape
     motion: Motion
     path_delay: Floats  # chips after the direct path, which comes first
     path_size: Floats
@@ -120,7 +120,7 @@ class Channel(NamedTuple):
 def new_channel(
     transmitter: Transmitter,
     grid: CellGrid,
-    shape: Rectangular,
+    shape: SimulatedShape,
     motion: Motion,
     delays: Floats,
     sizes: Floats,

@@ -96,8 +96,8 @@ class ImpairedWaveform(NamedTuple):
                     if slip != clocked_at or turns_a_sample != tuned_to:
                         mix(self.mixed, self.samples[:count], turns_a_sample * first, turns_a_sample)
                     tuned_to, clocked_at = turns_a_sample, slip
-                    timing = math.floor(grid.timing_of(cells[index]) + 0.5)
-                    replica = self.code.samples[self.code.place(epoch + first, timing) :]
+                    late = math.floor(grid.timing_of(cells[index]) * self.code.samples_a_cell + 0.5)
+                    replica = self.code.samples[self.code.place(epoch + first - late, 0) :]
                     z[index // group * looks + look] += scale * correlate(self.mixed[:count], replica)
                 self.floor.add_samples(self.mixed[:count], epoch + first)
             if (look + 1) % parts == 0:
