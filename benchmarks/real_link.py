@@ -1,6 +1,7 @@
 """Every policy's default design on a matrix of real links, as docs/real-link.md states it. Takes an hour.
 
 python benchmarks/real_link.py [--policy NAME ...] [--link NAME ...] [--trials N] [--tune] [--waveform N]
+    [--pulse boc]
 """
 
 import argparse
@@ -83,6 +84,7 @@ def main():
     parser.add_argument("--trials", type=int, default=5000)
     parser.add_argument("--tune", action="store_true")
     parser.add_argument("--waveform", type=int, default=0, help="trials on samples")
+    parser.add_argument("--pulse", default="rect")
     parser.add_argument("--workers", type=int)
     asked, missed = parser.parse_args(), 0
     phases = {each.name: each.evidence.phase for each in BUILT_IN if each.evidence.needs_lasting_phase}
@@ -96,6 +98,7 @@ def main():
                 options = (
                     USUAL
                     | LINKS[link]
+                    | {"pulse": asked.pulse}
                     | {"policy": policy, "code": code, "phase": phases.get(policy, "visit")}
                 )
                 try:

@@ -29,7 +29,7 @@ OTHER = {
     **{"code_drift": 20, "linewidth": 20, "bit_rate": 50, "fading": 0.1, "echo": "1:-9", "bits": 2},
     **{"jammer_db": 10, "jammer_hz": 1000, "users": 2, "users_db": 3},
     **{"rf": 1e9, "pull_in": 0.2, "pull_in_hz": 100, "doppler_rate": 50, "cfar": 8},
-    **{"doppler_search": "parallel"},
+    **{"doppler_search": "parallel", "pulse": "boc"},
     **{"success": 0.95, "set": {"passes": 1}, "policy": "tong", "alpha": 0.01, "threshold": 4, "beta": 0.2},
     **{"pd": 0.8, "looks": 2, "d": 5.5, "dwell": 5e-4, "snr_db": 12, "seed": 2, "trials": 7},
     **{"precision": 0.3, "engine": "compiled", "level": "waveform", "title": "Mine", "p_lock": 0.5},

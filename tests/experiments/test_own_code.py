@@ -1,6 +1,7 @@
 """A user's code in every command. One that equals a built-in code must give that one's results."""
 
 import json
+import shlex
 import shutil
 from pathlib import Path
 
@@ -104,6 +105,8 @@ def test_rows_name_the_detections(as_array):
     (found,) = pnacq.acquire("x.sigmf-meta", code=codes, out="out", **link).detections
     assert found.code == ("array:2" if as_array else "all.csv:2")
     assert abs(found.start_sample - sent.signals[0].start_sample) <= 1
+    again = pnacq.acquire("x.sigmf-meta", code=shlex.split(sent.acquire)[4], **link).detections
+    assert [each.start_sample for each in again] == [found.start_sample]
     assert [each.start_s for each in rerun(pnacq.acquire).detections] == [found.start_s]
 
 

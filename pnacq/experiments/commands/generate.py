@@ -15,6 +15,7 @@ from rich.console import Group, RenderableType
 from pnacq.dsp.baseband import check_carrier
 from pnacq.dsp.synthesis import Sender
 from pnacq.errors import InputError
+from pnacq.experiments.code_file import code_text
 from pnacq.experiments.options.base import flag
 from pnacq.experiments.options.config import Config
 from pnacq.experiments.options.generate import GenerateOptions
@@ -86,6 +87,11 @@ def generate(file: str | Path | None = None, config: Config = None, **given: Any
     check_size(options.file, samples * kind.bits // 8)
     senders = [_sender(truth, modulation, options.bit_periods, kind, rate, rng) for truth in truths]
     files = files_of(options.file)
+    chips_file = files[0].with_name(files[0].name + ".code.txt")
+    if any(isinstance(each, tuple) for each in options.code or ()):
+        # Chips from Python go in a file, which the command line can name.
+        options = options.model_copy(update={"code": [str(chips_file)]})
+        files.append(chips_file)
     files.append(files[0].with_name(files[0].name + ".truth.json"))
     command = _acquire_command(options, files[0], kind, rate, modulation, truths)
     result = Generated(
@@ -106,6 +112,9 @@ def generate(file: str | Path | None = None, config: Config = None, **given: Any
         pieces = _pieces(senders, levels, rate, samples, kind, None if options.no_noise else rng)
         about = f"A synthetic PN signal: {', '.join(modulation.codes)}"
         write_recording(drafts / options.file.name, kind, rate, pieces, about)
+        if chips_file in files:
+            rows = "".join(f"{code_text(chips)}\n" for chips in modulation.codes.values())
+            (drafts / chips_file.name).write_text(rows, encoding="utf-8")
         write_json(drafts / files[-1].name, result.to_json())
     return result
 

@@ -9,7 +9,7 @@ from pnacq.arrays import Floats
 from pnacq.errors import InputError
 from pnacq.experiments.model.design import Design
 
-FEWEST_STEPS = 4  # in a chip
+FEWEST_STEPS = 4  # in a rectangular chip, and more as the peak is steeper
 STEPS_A_PULL_IN, BINS_A_PULL_IN = 2, 2.5  # at least
 FINENESS = 4  # distances told apart in a step, where Doppler moves the hypotheses off the grid
 # Amplitudes over that designed for, and their odds. Without the stronger ones, the flank of a strong signal
@@ -47,7 +47,7 @@ def hypotheses_of(design: Design) -> Hypotheses:
     pull_in, pull_in_hz = (
         (math.inf, math.inf) if design.hand_over else (scenario.pull_in, scenario.pull_in_hz)
     )
-    wanted = max(FEWEST_STEPS, STEPS_A_PULL_IN / pull_in)
+    wanted = max(FEWEST_STEPS * scenario.shape.slope, STEPS_A_PULL_IN / pull_in)
     moves = scenario.drift or (scenario.doppler and scenario.rf)
     split = math.ceil(wanted / per_chip - 1e-9) if scenario.off_cell or moves else 1
     steps = split * per_chip
