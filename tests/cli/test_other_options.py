@@ -112,6 +112,7 @@ ROWS = {
         *reading("noise", **NOISE),
         changes("code", "mseq:6", **NOISE),
         *(changes(*row) for row in {"cells_per_chip": 2, "timing_offset": 0.2, "doppler": 5000}.items()),
+        changes("pulse", "boc"),
         *(changes(*row) for row in {"frequency_offset": 100, "code_drift": 100, "linewidth": 50}.items()),
         *(changes(*row) for row in {"bit_rate": 50, "fading": 0.01, "jammer_db": 20, "bits": 1}.items()),
         changes("rf", 1e7, doppler=5000),

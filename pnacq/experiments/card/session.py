@@ -2,6 +2,7 @@
 
 import json
 import platform
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from pnacq.experiments.families.own import is_own, stored_name
 from pnacq.experiments.options.card import CardOptions
 from pnacq.experiments.results.base import plain
 from pnacq.experiments.results.progress import progress
+from pnacq.experiments.store.copies import INPUTS_NAME
 from pnacq.experiments.store.folder import open_folder
 from pnacq.hw.audio.band import Band
 from pnacq.hw.audio.calibration import LinkCalibration, decibels
@@ -169,6 +171,8 @@ def _save_settings(session: Session, command: CardOptions) -> None:
     if (rival := plan.options.rival) and is_own(rival):
         changes["rival"] = stored_name(rival)
     saved = _with_link(command, plan) if session.tapes or not plan.is_open else command
+    if session.files:
+        shutil.rmtree(session.files[0].with_name(INPUTS_NAME), ignore_errors=True)  # the copy of a code
     while session.files:
         session.files.pop().unlink()
     session.files += open_folder(plan.options.out, saved.model_copy(update=changes), plan.truth)
