@@ -20,6 +20,7 @@ from pnacq.hw.audio.survey import LATE_SHARE
 UNSTEADY = 1.6  # Steady noise stays under this many times its mean in every hop: 13 standard deviations.
 # From where a cause is worth naming. These are judgements, and decide only which notes are printed.
 OFF_DB, TOO_QUIET_DB = 0.5, 3  # The noise's distance from its calibrated level.
+SPREAD, RIPPLE = 0.2, 0.03  # The other paths' power; and the share of it that echoes would smear, at least.
 SMEARED_CHIPS = 3  # As far as an uneven band spreads a chip.
 MANY_CLIPPED = 1e-4  # Of the samples.
 MANY_DISCARDED = 0.02  # Of the trials.
@@ -83,6 +84,9 @@ def _echoes(receiver: Receiver, band: Band, cells: int) -> list[str]:
     )
     if not wraps and np.abs(delays).max() <= SMEARED_CHIPS and band.smear(link) > SMEAR:
         return [f"the path's gain is uneven across the link's band. {others} Lower --chip-rate."]
+    # Echoes ripple the gain. The band-splitting filters of voice processing spread a chip and do not.
+    if not wraps and (spread := float(sizes @ sizes)) > SPREAD and band.smear(link) < RIPPLE * spread:
+        return [f"a filter in the sound system. {others} Turn off the input's and the output's enhancements."]
     advice = "They outlast the code: use --preset room." if wraps else "Bring the microphone closer."
     return [f"echoes. {others} {advice}"]
 

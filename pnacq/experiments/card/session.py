@@ -98,7 +98,10 @@ class Session:
                 f"{high:.1f}. Leave out --preset, --carrier and --chip-rate, or use other devices."
             )
         if self.processing:
-            found.append(f"the input has {self.processing}. Turn it off in the system's sound settings.")
+            found.append(
+                f"the input has {self.processing}. Turn it off in the system's sound settings, with any "
+                "other enhancement."
+            )
         return found
 
 

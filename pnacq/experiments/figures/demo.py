@@ -112,7 +112,7 @@ def open_window(lanes: int) -> SearchPlot:
     """The window of `--live`. It is refused where there is no display."""
     from matplotlib import pyplot
 
-    figure = pyplot.figure("pnacq loopback", clear=True)
+    figure = pyplot.figure("pnacq loopback", dpi=80, clear=True)  # A race then fits a projector of 768 lines.
     if figure.canvas.required_interactive_framework is None:
         pyplot.close(figure)
         raise InputError(

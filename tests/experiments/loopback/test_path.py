@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 import soundfile
-from scipy import stats
+from scipy import signal, stats
 
 import pnacq
 from pnacq.hw.audio.tape import Recorder
@@ -69,6 +69,14 @@ def test_the_hand_over_leaves_an_echo(room, policy):
     assert "echoes. Other timings in reach hold the code (3, the strongest at -1.9 dB)" in " ".join(
         result.notes
     )
+
+
+def test_an_all_pass_filter_is_not_called_an_echo(tmp_path):
+    response = signal.lfilter([0.8, -0.9, 1], [1, -0.9, 0.8], np.arange(200) == 0)
+    soundfile.write(tmp_path / "filter.wav", response, 48000, "FLOAT")
+    result = pnacq.loopback(simulate=True, response=tmp_path / "filter.wav", trials=20)
+    assert_right(result)
+    assert "a filter in the sound system" in " ".join(result.notes)
 
 
 def test_a_path_within_a_decibel_is_as_good(room, monkeypatch):
