@@ -52,9 +52,25 @@ def sensitivity(trials=40):
             with tempfile.TemporaryDirectory() as folder:
                 signal = {"cn0": cn0, "doppler": rng.uniform(-5e3, 5e3), "bit_periods": 20, "duration": 0.01}
                 path = pnacq.generate(Path(folder, "a.sigmf-meta"), seed=100 * cn0 + seed, **signal).files[0]
-                codes = [one.code for one in pnacq.acquire(path).detections]
+                codes = [one.code for one in pnacq.acquire(path, doppler=5000).detections]
             found, false = found + ("gps:1" in codes), false + len(set(codes) - {"gps:1"})
         print(f"{cn0} dB-Hz in 10 ms: found in {found} of {trials}, {false} false")
+
+
+def changing_signs(trials=50):
+    """One code that is not GPS's, with its own data or with none."""
+    rng = np.random.default_rng(1)
+    for cn0, duration in ((35, 0.01), (36, 0.01), (37, 0.01), (30, 0.05), (31, 0.05)):
+        counts = []
+        for data in ({}, {"bit_periods": 1}):
+            counts.append(0)
+            for seed in range(trials):
+                with tempfile.TemporaryDirectory() as folder:
+                    both = {"code": "mseq:10", "duration": duration}
+                    signal = {"cn0": cn0, "doppler": rng.uniform(-1e3, 1e3), "seed": seed} | data
+                    path = pnacq.generate(Path(folder, "a.sigmf-meta"), **both, **signal).files[0]
+                    counts[-1] += len(pnacq.acquire(path, doppler=1000, **both).detections)
+        print(f"{cn0} dB-Hz in {1e3 * duration:g} ms, of {trials}: {counts[0]} steady, {counts[1]} with data")
 
 
 def dwell_by_dwell():
@@ -111,5 +127,6 @@ if __name__ == "__main__":
     accuracy([(start, 0.01) for start in (0, 0.01, 0.02, 0.03)])
     accuracy([(0, 0.04)])
     sensitivity()
+    changing_signs()
     dwell_by_dwell()
     joint_search()

@@ -127,13 +127,13 @@ def test_galileo_in_the_public_recordings(data_folder):
         found = {int(one.code.rpartition(":")[2]): one for one in result.detections}
         assert present.keys() - set(truth["marginal"]) <= found.keys() <= present.keys()
         for number, one in found.items():
-            assert abs(one.start_sample - present[number]["start_sample"]) / rate * 1.023e6 <= 0.26
+            assert abs(one.start_sample - present[number]["start_sample"]) / rate * 1.023e6 <= 0.25
             assert one.doppler_hz == pytest.approx(present[number]["doppler_hz"], abs=100)
             assert one.cn0_dbhz == pytest.approx(present[number]["cn0_dbhz"], abs=2.5)
 
 
 @pytest.mark.parametrize(
-    ("ppm", "seconds", "cn0"), [(51.5, 0.1, 45), (100, 0.01, 48), (-100, 0.1, 33), (25, 0.04, 45)]
+    ("ppm", "seconds", "cn0"), [(51.5, 0.1, 45), (100, 0.01, 48), (-100, 0.1, 33), (-45, 0.01, 50)]
 )
 def test_a_code_is_timed_at_its_own_rate(search, ppm, seconds, cn0):
     samples = sent(GPS[7], seconds, 900, 80_200, cn0, ppm=ppm) + noise(seconds)
@@ -160,7 +160,7 @@ def test_signals_beyond_the_default_span(search, hertz):
     result = search(samples + noise(0.01), code="gps:3,7")
     assert_found(result.detections[0], 500, hertz, 54)
     assert_found(result.detections[1], 77, other, 42)
-    assert "beyond ±5000 Hz" in str(result)
+    assert "Nothing lay within ±5000 Hz" in str(result)
     assert abs(result.doppler_centre_hz - hertz) < result.doppler_span_hz
 
 

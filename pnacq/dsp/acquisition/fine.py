@@ -64,6 +64,7 @@ def refine(samples: Samples, grid: SearchGrid, replica: Samples, peak: Peak) -> 
         other = max((faster(fit, gain) for gain in sorted(gains)), key=lambda other: other[0].energy)
         if other[0].energy - peak.floor > NEARLY_AS_HIGH * (fit.energy - peak.floor):
             fit, looks = other
+    expected = fit.stretch
     for _ in range(3 + gains_tried(samples.size) // MOST_GAIN):
         if abs(fit.left) < STILL:
             break
@@ -74,8 +75,9 @@ def refine(samples: Samples, grid: SearchGrid, replica: Samples, peak: Peak) -> 
             break
         fit, looks = other
     left = min(_expected_gains(fit, grid, samples.size), key=abs)
-    if abs(left) >= 1:
-        return fit._replace(left=fit.left if abs(fit.left) < STILL else 0.0, own_rate=True)
+    measured = fit.left if abs(fit.left) < 1 else 0.0
+    if abs(left) >= 1 or (fit.stretch != expected and abs(left - measured) > 0.5):
+        return fit._replace(left=measured, own_rate=True)
     # Under half a sample, the direction of the drift is not known.
     return fit._replace(left=left if fit.stretch else 0.0)
 

@@ -31,18 +31,17 @@ def slip(
     reach = min(gains_tried(looks.size), MOST_GAIN)
     steady = looks.rows * phasor(-frequency / grid.look_size, grid.look_size)
     spectra = fft.fft(steady.reshape(len(steady), grid.periods, -1).sum(axis=1), overwrite_x=True)
+    firsts, times = segments(looks.shares, 4 * reach)
+    # A sliver of a look is not weighted up here, or a click in it could decide the rate.
+    halves = [
+        np.add.reduceat(np.abs(fft.ifft(spectra * shifted.conj(), overwrite_x=True)) ** 2, firsts)
+        for shifted in delayed(grid, replica, delay + np.array([0, 0.5]))
+    ]
+    noise = float(halves[0].sum()) / grid.size / looks.shares.sum()
     # Lags are half samples from here on. A smeared peak may lie at either end of its line.
     width = reach + math.ceil(grid.peak_reach)
     near = np.arange(-width, width + 1) % grid.size
-    halves = [
-        fft.ifft(spectra * shifted.conj(), overwrite_x=True)
-        for shifted in delayed(grid, replica, delay + np.array([0, 0.5]))
-    ]
-    noise = float(np.mean(np.abs(halves[0]) ** 2)) * len(steady) / looks.shares.sum()
-    # A sliver of a look is not weighted up here, or a click in it could decide the rate.
-    by_look = np.abs(np.stack([half[:, near] for half in halves], axis=2).reshape(len(steady), -1)) ** 2
-    firsts, times = segments(looks.shares, 4 * reach)
-    energies = np.add.reduceat(by_look, firsts)
+    energies = np.stack([half[:, near] for half in halves], axis=2).reshape(firsts.size, -1)
     lines = line_sums(energies, times, 2 * np.arange(-reach, reach + 1))[:, reach:-reach]
     gain, lag = np.unravel_index(lines.argmax(), lines.shape)
     best = float(lines[gain, lag])

@@ -61,8 +61,9 @@ def run_search(plan: RecordingPlan, options: AcquireOptions, only: SearchGrid | 
 def detection_of(signal: Signal, searched: Searched) -> Detection:
     """A signal as results give it: timed in the file's own samples."""
     plan, rate = searched.plan, searched.plan.recording.rate_hz
-    # Unfiltered chips show an edge up to half a sample early, hence the uneven rounding.
-    early, period = 0.75, plan.grid.period_s * rate / (1 + signal.drift)
+    # The first sample after the edge is wanted. Noise must not push an edge that lies on a sample past it,
+    # so the rounding leaves a margin, which is smaller for the sharper peak of BOC.
+    early, period = 1 - 0.5 / plan.grid.samples_a_chip, plan.grid.period_s * rate / (1 + signal.drift)
     edge = (signal.start_s * rate + early) % period - early + plan.part.start
     # With no carrier at all, real samples hold the noise of one phase only.
     one_phase = (
@@ -91,8 +92,8 @@ def _notes_on(searched: Searched, asked: RecordingPlan) -> list[str]:
     plan, strongest, notes = searched.plan, searched.signals[0], []
     if plan.grid.reach_hz > asked.grid.span_hz and abs(strongest.doppler_hz) > asked.grid.span_hz:
         notes.append(
-            f"The search went beyond ±{asked.grid.span_hz:g} Hz, where it had found nothing. The receiver's "
-            f"clock may be off: --carrier {plan.modulation.carrier_hz + strongest.doppler_hz:.0f} is nearer."
+            f"Nothing lay within ±{asked.grid.span_hz:g} Hz, so the search was widened. The receiver's clock "
+            f"may be off: --carrier {plan.modulation.carrier_hz + strongest.doppler_hz:.0f} saves that time."
         )
     if abs(asked.unexplained_drift(strongest)) > NOTEWORTHY_DRIFT:
         notes.append(
