@@ -75,6 +75,7 @@ def plot_codes(heights: Mapping[str, float], found: Collection[str], ax: Axes | 
     ax.margins(x=0.01, y=0.25)
     ax.legend(fontsize="small", ncols=2, loc="upper right")
     stems = dict.fromkeys(name.rpartition(":")[0] for name in names)
+    ax.xaxis.label.set_parse_math(False)
     return label(ax, f"code ({', '.join(stems)})", "highest peak (dB)")
 
 

@@ -26,7 +26,8 @@ class AcquireOptions(RecordingOptions, ModulationOptions, OutputOptions):
     duration: float | None = option(
         None,
         GROUP,
-        "Seconds of the file to use. Default: 0.01, or 1 in audio; more for a long code or --policy.",
+        "Seconds of the file to use. Default: 0.01, or 1 in audio; more for a long code or --policy. "
+        "If that holds nothing, later parts are tried.",
         gt=0,
     )
     every: float | None = option(
@@ -38,7 +39,8 @@ class AcquireOptions(RecordingOptions, ModulationOptions, OutputOptions):
     doppler: float | None = option(
         None,
         GROUP,
-        "The span to search each way, in Hz. Default: 5000; 6000 for glonass; 0.25 % of an audio carrier.",
+        "The span to search each way, in Hz. Default: 5000; 6000 for glonass; 0.25 % of an audio carrier. "
+        "If that holds nothing, a radio's is widened.",
         ge=0,
         le=MAX_HZ,
     )
