@@ -3,7 +3,7 @@
     python benchmarks/starts.py [--starts 30] [--spinners N]
 
 Each start is the whole command with a seed of its own, on a new private server: see docs/sound-cards.md.
-Half have an input that is slow to start. It takes about a quarter of an hour, and exits with 1 on a miss.
+Half have an input that is slow to start. It takes about 25 minutes, and exits with 1 on a miss.
 """
 
 import argparse
