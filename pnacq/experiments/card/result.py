@@ -244,7 +244,7 @@ def calibrated(bench: Bench) -> Calibrated:
         noise_dbfs=decibels(found.rest),
         cn0_dbhz=receiver.cn0_dbhz,
         measured_cn0_dbhz=decibels(levels.signal / levels.noise * chip_rate),
-        glitches=receiver.glitches,
+        glitches=session.glitches + receiver.glitches,
         clipped_samples=session.clipped,
         audio_s=receiver.seconds,
         preset=str(bench.plan.options.preset),

@@ -43,6 +43,7 @@ class Session:
     tapes: list[Tape] = field(default_factory=list)  # One after another.
     band: Band | None = None
     processing: Processing | None = None
+    glitches: int = 0  # In the survey.
     calibration: LinkCalibration | None = None  # The link's first.
 
     @property
@@ -144,7 +145,7 @@ def _fit_to_path(session: Session) -> None:
     session.tapes.append(probe_tape(card, session.plan.link))
     with progress("Measuring the path", None):
         path = survey(session.tape, session.volume)
-        session.band, session.processing = path.band, path.processing
+        session.band, session.processing, session.glitches = path.band, path.processing, path.glitches
         if session.plan.is_open:
             session.plan = session.plan.fitting(path, card.sample_rate_hz)
         session.plan.link.check(card.sample_rate_hz)

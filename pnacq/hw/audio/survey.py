@@ -28,6 +28,7 @@ class Survey(NamedTuple):
     band: Band
     echoing: bool  # For longer than the cable's code lasts.
     processing: Processing | None
+    glitches: int
 
 
 def probe_tape(card: Card, wanted: Link) -> Tape:
@@ -41,10 +42,10 @@ def probe_tape(card: Card, wanted: Link) -> Tape:
 
 
 def survey(tape: Tape, volume: float) -> Survey:
-    (found, _), cable = clean_calibration(tape, volume), PRESETS["cable"]
+    (found, glitches), cable = clean_calibration(tape, volume), PRESETS["cable"]
     period = len(cable.chips()) * tape.link.chip_rate_hz / cable.chip_rate_hz
     band, echoing = measured_band(tape, found), found.late_share(math.ceil(period)) > LATE_SHARE
-    return Survey(band, echoing, _processing(tape, found, volume))
+    return Survey(band, echoing, _processing(tape, found, volume), glitches)
 
 
 def _processing(tape: Tape, found: LinkCalibration, volume: float) -> Processing | None:
