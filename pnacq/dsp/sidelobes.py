@@ -13,6 +13,8 @@ MAX_DWELLS = 2**16
 MAX_LOOKS = 16  # more would only even out further, so stopping here errs on the safe side
 LEVELS = 48
 REDRAWS = 3  # so that a poor sample is unlikely to agree with them all by luck
+# A user's code may have a few sidelobes far over the rest, in standard deviations, which a sample would miss.
+TALL, FEWEST_TALL, MAX_SCANNED = 7, 8, 2**20
 
 
 class Sidelobes(NamedTuple):
@@ -78,7 +80,25 @@ def sidelobes(code: NDArray[np.int8], lags: Ints) -> Sidelobes:
     """`code` has one entry a sample, and `lags` are in samples. They start out equally likely."""
     count = min(MAX_LAGS, max(MAX_PRODUCTS // len(code), 1))
     kept = np.unique(np.linspace(0, len(lags) - 1, count, dtype=int))
+    if len(kept) < len(lags) and len(code) <= MAX_SCANNED:
+        # A lag stands for those up to the next that is kept, and a tall one must stand only for itself.
+        tall = _tall_lags(code, lags)[: max(count // 2, FEWEST_TALL)]
+        kept = np.unique(np.concatenate([kept, tall, np.minimum(tall + 1, len(lags) - 1)]))
     sums = np.zeros((len(kept), len(code) + 1), np.int32)
     for row, lag in zip(sums, lags[kept], strict=True):
         np.cumsum(code * np.roll(code, lag), out=row[1:])
     return Sidelobes(sums, kept, np.ones(0), {}).weighted(np.ones(len(lags)))
+
+
+def whole_period_sizes(code: NDArray[np.int8]) -> Floats:
+    """Of the code's correlation with itself at each lag, over the peak."""
+    return np.abs(np.fft.irfft(np.abs(np.fft.rfft(code.astype(float))) ** 2, len(code))) / len(code)
+
+
+def _tall_lags(code: NDArray[np.int8], lags: Ints) -> Ints:
+    """Which of the lags stand out over a whole period, the tallest first."""
+    sizes = whole_period_sizes(code)
+    # Those of a random code with as many changes of sign.
+    usual = 1 / np.sqrt(1 + np.count_nonzero(np.diff(code)))
+    tall = np.flatnonzero(sizes[lags] > TALL * usual)
+    return tall[np.argsort(-sizes[lags[tall]], kind="stable")]

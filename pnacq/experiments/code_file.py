@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from pnacq.dsp.codes import Chips
 from pnacq.dsp.codes.register import MAX_DEGREE
+from pnacq.dsp.sidelobes import whole_period_sizes
 from pnacq.errors import InputError
 from pnacq.experiments.text_file import COMMENT, HEAD_ROWS, Column, filled_rows, opened
 
@@ -21,7 +22,12 @@ SHORTEST_BLOCK = 7  # chips between gaps, which may be a code of their own
 _PLAIN = str.maketrans("\u2212\u2013\xa0\u202f[]{}()\"'", "--" + " " * 10)
 _NUMBER = re.compile(r"[-+]?\d{1,9}(\.0*)?(e[-+]?0+)?")
 _DECIMAL_COMMAS = re.compile(r"([-+]?[01](,0+(e[-+]?0+)?)?([ \t;|]+|$)){2,}+|[-+]?[01],00+(e[-+]?0+)?")
-_SPOILT = re.compile(r"[^a-z]*[oli]?[^a-z]*|n/?a|nan|null|none|#\S+|[\da-f]{8,}|\W*0[xb].*")
+_RULE = re.compile(r"\s*[-=_*]{3,}\s*")
+# A chip with a slip in it, or with a word before it that does not number a code.
+_SPOILT = re.compile(
+    r"[^a-z]*[oli]?[^a-z]*|[-+]?inf|n/?a|nan|null|none|#\S+|(?!prn|sv|code|sat)\S+ [-+]?[01]"
+)
+_REMARKS = re.compile(r"(remark|note|comment)s?")
 # A chip as one character, where "-" is -1.
 _CHIP = {0: "0", 1: "1", -1: "-"}
 
@@ -32,8 +38,12 @@ def read_codes(path: str | Path) -> Chips:
         texts = text.split("\n")
         if "#" in text:
             texts = [COMMENT.split(line)[0] for line in texts]
-        lines = _below_titles(filled_rows([line.lower() for line in texts]))
-        table = _without_row_numbers(list(map(cache(_fields), lines.texts)), lines)
+        filled = filled_rows(["" if _RULE.fullmatch(line) else line.lower() for line in texts])
+        start = _first_data_row(filled)
+        lines = Column(filled.texts[start:], filled.rows[start:])
+        table = list(map(cache(_fields), lines.texts))
+        table = _without_remarks(table, _fields(filled.texts[start - 1])) if start else table
+        table = _without_row_numbers(table, lines)
         return _codes(table, lines)
 
 
@@ -53,7 +63,12 @@ def as_chips(values: ArrayLike) -> Chips:
         raise InputError("it has both 0 and -1: write 0 and 1, or 1 and -1")
     if (ones.all(axis=-1) | ~ones.any(axis=-1)).any():
         raise InputError("a code's chips are all alike, so that it has no timing to find")
-    return np.where(ones if zeros.any() else negatives, np.int8(-1), np.int8(1))
+    chips = np.where(ones if zeros.any() else negatives, np.int8(-1), np.int8(1))
+    for code in np.atleast_2d(chips):
+        text = code.tobytes()
+        if (period := (2 * text).find(text, 1)) < len(text):
+            raise InputError(f"a code repeats after {period} of its {len(text)} chips: give one period")
+    return chips
 
 
 def code_text(chips: Chips) -> str:
@@ -96,16 +111,28 @@ def _counts_up(fields: list[str]) -> bool:
     return all(_number(field) == number for number, field in enumerate(fields, first))
 
 
-def _below_titles(lines: Column) -> Column:
+def _first_data_row(lines: Column) -> int:
     """Pass over the titles and the header, but never over chips with a slip in them."""
+    above = None
     for index, line in enumerate(lines.texts[:HEAD_ROWS]):
         fields = _fields(line)
+        chips = [_chips(field) or "" for field in fields[:100]]
         if _counts_up(fields):
-            continue
-        chips = sum(len(_chips(field) or "") for field in fields[:100] if field.strip("+-"))
-        if chips > 3 or _SPOILT.fullmatch(" ".join(fields)) or "0x" in line:
-            return Column(lines.texts[index:], lines.rows[index:])
+            above = None
+        elif chips[0] or len("".join(chips)) > 3 or "0x" in line:
+            if above is not None and _SPOILT.fullmatch(above):
+                raise lines.error(index - 1, "is no chip, and may be a slip: if a title, put # before it")
+            return index
+        else:
+            above = " ".join(fields)
     raise InputError(f"no chips found: {FORMS}")
+
+
+def _without_remarks(table: list[list[str]], header: list[str]) -> list[list[str]]:
+    last = len(header) - 1
+    if not (last and _REMARKS.fullmatch(header[last])):
+        return table
+    return [fields if _chips("".join(fields[last : last + 1])) else fields[:last] for fields in table]
 
 
 def _without_row_numbers(table: list[list[str]], lines: Column) -> list[list[str]]:
@@ -124,13 +151,15 @@ def _without_row_numbers(table: list[list[str]], lines: Column) -> list[list[str
 
 
 def _codes(table: list[list[str]], lines: Column) -> Chips:
-    spelt, rows = cache(_chips), []
+    spelt, rows, signs = cache(_chips), [], not table[-1][-1].strip("+-")
     for index, fields in enumerate(table):
         pieces = list(map(spelt, fields))
         if None in pieces:
             field = fields[pieces.index(None)]
             cause = f"holds {field[:20]!r}, which is no chip: {FORMS}" if field else "has a chip missing"
             raise lines.error(index, cause)
+        if any(signs != (not field.strip("+-")) for field in set(fields)):
+            raise lines.error(index, "mixes bare signs with numbers: write the whole file in one way")
         if "0x" in lines.texts[index] and len({(field[:2], len(field)) for field in fields}) > 1:
             raise lines.error(index, "has unequal parts: write each with 0x and all its leading zeros")
         rows.append("".join(pieces))  # type: ignore[arg-type]
@@ -169,7 +198,7 @@ def _unpadded_length(code: Chips) -> int | None:
         return size - size % 1023 if size > 1023 and 0 < size % 1023 < 4 else None
     # Shift registers' codes have at most three sidelobe levels.
     for part in (code[1:], code[:-1]) if size >= 32 else ():
-        sidelobes = np.fft.irfft(np.abs(np.fft.rfft(part.astype(float))) ** 2, size - 1)[1:]
+        sidelobes = whole_period_sizes(part)[1:] * len(part)
         if len(np.unique(np.rint(sidelobes))) <= 3:
             return size - 1
     return None

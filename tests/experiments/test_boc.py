@@ -92,6 +92,11 @@ def test_the_joint_search_tells_the_peaks_apart_by_itself(true_cn0):
     assert_keeps_promise(measured)
 
 
+def test_walds_test_does_not_stall_on_the_worst_timing_of_coarse_cells():
+    link = LINK | {"cells_per_chip": 2}
+    assert pnacq.predict(**link | {"policy": "sprt"}).mean_time_s < 2 * pnacq.predict(**link).mean_time_s
+
+
 def test_both_engines_give_the_same_trials():
     compiled, interpreted = (
         block_records(Job(design_of(), "statistic", engine, 3), Block(0, 5))

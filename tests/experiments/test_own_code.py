@@ -60,6 +60,30 @@ def test_a_design_allows_for_a_poor_codes_sidelobes():
     assert stage.threshold > 1.2 * pnacq.predict(cells=60, **link).design.stages[0].threshold
 
 
+def echoing(chips, share):
+    """A code whose second half is so like its first that one sidelobe has this share of the peak."""
+    rng = np.random.default_rng(0)
+    half = rng.choice([-1, 1], chips // 2)
+    return np.append(half, half * np.where(rng.permutation(chips // 2) < (1 - share) * chips / 4, -1, 1))
+
+
+def test_a_long_codes_one_tall_sidelobe_is_not_lost_among_those_sampled():
+    lobes = pnacq.predict(code=echoing(6002, 0.6), d=9).design.scenario.sidelobes
+    size, chance = lobes.law(6002)
+    assert len(lobes.kept) < 1000
+    assert (size[-1], chance[-1]) == pytest.approx((0.6, 1 / 6002), rel=0.01)
+
+
+def test_soft_evidence_allows_for_a_tall_sidelobe_or_is_refused():
+    link = {"policy": "bayes-visit", "success": 0.99}
+    measured = pnacq.simulate(code=echoing(200, 0.42), trials=1500, workers=1, **link)
+    assert measured.trials - measured.tally.right <= stats.binom.isf(1e-4, 1500, 0.01)
+    with pytest.raises(pnacq.InputError, match="tallest sidelobe for the signal"):
+        pnacq.simulate(code=echoing(200, 0.6), **link)
+    with pytest.raises(pnacq.InputError, match="a tall sidelobe"):
+        pnacq.predict(code=echoing(200, 0.42), policy="sprt")
+
+
 def test_other_users_send_the_files_other_codes():
     link = {"users": 2, "users_db": 10, "level": "waveform", "cn0": 56, "cells": 4} | FEW | {"trials": 2}
     assert pnacq.simulate(code=OWN, **link).mean_time_s == pnacq.simulate(code=NAME, **link).mean_time_s

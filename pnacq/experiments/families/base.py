@@ -14,7 +14,7 @@ from pnacq.experiments.exact.analysis import Analysis
 from pnacq.experiments.families.evidence import Evidence, detector_of, spectra_of
 from pnacq.experiments.families.parameters import Parameter, Strictness, built_in_spelling
 from pnacq.experiments.model.design import STAGE_SUFFIXES, Design, Parameters
-from pnacq.experiments.model.scenario import Scenario
+from pnacq.experiments.model.scenario import TOO_TALL_SIDELOBE, Scenario
 from pnacq.hw.front_end import FrontEnd
 from pnacq.hw.simulated.transmitter import PHASES
 from pnacq.hw.steering import FreeSteering, OnCells
@@ -144,6 +144,8 @@ class Family:
             return "needs a phase that no bin of an FFT keeps: leave out --doppler-search"
         if scenario.cfar and not self.evidence.thresholded:
             return "has no threshold for --cfar to set"
+        if not self.evidence.thresholded and scenario.tall_sidelobe > TOO_TALL_SIDELOBE:
+            return "would take this code's tallest sidelobe for the signal: use a policy with a threshold"
         if scenario.errors_by_cell and (not self.evidence.thresholded or len(self.dwell_names) > 1):
             return "has no single alpha and beta to differ by cell"
         return None

@@ -154,6 +154,8 @@ class SprtFamily(SerialFamily):
         return cell_tests.Wald(design.parameters["lower"], design.parameters["upper"])
 
     def why_not_calculable(self, design: Design) -> str | None:
+        if design.scenario.tall_sidelobe:
+            return "Wald's test on a code with a tall sidelobe"
         if design.scenario.parallel:
             return "evidence from all the bins of an FFT"
         return "a coherent sum of limited span" if design.span else None

@@ -14,7 +14,7 @@ from pnacq.dsp.largest_bin import BINS_A_CYCLE, bins_across, one_bin_chance
 from pnacq.dsp.sidelobes import Sidelobes
 from pnacq.errors import InputError
 from pnacq.experiments.model.hand_over import HandOverPlan, hand_over_for
-from pnacq.experiments.model.scenario import BIN_SPACING, Scenario
+from pnacq.experiments.model.scenario import BIN_SPACING, TOO_TALL_SIDELOBE, Scenario
 from pnacq.experiments.model.truth import Truth
 from pnacq.hw.front_end import TICKS_A_SAMPLE
 from pnacq.search.priors import MAX_CELLS
@@ -31,6 +31,8 @@ MAX_PARALLEL_BINS = 8192
 TICKS_A_LOOK = 2**20  # of the shortest, when there are no samples to count
 # A coherent sum locks falsely at about the d at which it would lock rightly, which lies among these.
 LOCKING_D = np.arange(3, 7, 0.5)
+# Wald's test seldom accepts a signal far under the power that it expects. Coarse cells of BOC chips give one.
+MOST_OVER_LEAST = 2.4
 
 
 class Stage(NamedTuple):
@@ -341,6 +343,8 @@ class Design:
         scenario, seconds = self.scenario, stage.seconds * (self.span or 1)
         if scenario.between_cells:
             timing = losses.timing(scenario.cells_per_chip, distance, scenario.shape)
+            if not (self.family.keeps_posterior or self.family.evidence.thresholded):
+                timing = min(timing, MOST_OVER_LEAST * scenario.least_share)
         else:
             timing = scenario.shape.correlation(distance - abs(scenario.timing_offset or 0.0)) ** 2
         timing *= losses.code_drift(self.drift, seconds, stage.looks, scenario.shape)
@@ -359,4 +363,6 @@ class Design:
             return 1.0
         lengths = {max(d, length) for length in LOCKING_D} if evidence.coherent else {d}
         loudest = max(each**2 * self.sidelobes.power(self.samples(each)) for each in lengths)
-        return float(1 + loudest * self.truth.efficiency * self.scenario.strengths.max() ** 2)
+        rise = 1 + loudest * self.truth.efficiency * self.scenario.strengths.max() ** 2
+        # A lasting one of amplitude a leaves 1 - 2a of the evidence against its cell, however long the sum.
+        return float(max(rise, 1 / (1 - 2 * min(self.scenario.tall_sidelobe, TOO_TALL_SIDELOBE))))

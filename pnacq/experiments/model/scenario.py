@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from pnacq.arrays import Floats, Ints
+from pnacq.dsp import losses
 from pnacq.dsp.cfar import EnergyLaw
 from pnacq.dsp.chips import RECTANGULAR, SimulatedShape
 from pnacq.dsp.codes import Chips, m_sequence
-from pnacq.dsp.sidelobes import Sidelobes, sidelobes
+from pnacq.dsp.codes.names import is_built_in
+from pnacq.dsp.sidelobes import Sidelobes, sidelobes, whole_period_sizes
 from pnacq.errors import InputError
 from pnacq.experiments.model.impairments import Impairments
 from pnacq.search.first_yes import Prepared, prepare
@@ -30,6 +32,8 @@ VERIFYING_D, MOST_SLIP = 14.0, 0.1  # of all that verifies a signal together; an
 PARALLEL_D = 8.0  # the longest useful coherent sum when all frequencies are tested at once
 # A partial sum turns by at most this many cycles, which loses 0.07 dB on average, and has at most this d.
 PARTIAL_CYCLES, PARTIAL_D = 1 / 8, 0.5
+# Of the signal's amplitude: a sidelobe that is more than noise to soft evidence, and one that passes for it.
+TALL_SIDELOBE, TOO_TALL_SIDELOBE = 0.2, 0.45
 USUAL_PULL_IN = 0.5
 # With side peaks: the widest pull-in, which keeps to the main one; and the fewest samples a chip.
 MAIN_PEAK_PULL_IN, MAIN_PEAK_SAMPLES = 0.25, 4
@@ -253,6 +257,26 @@ class Scenario:
             return None
         lags = apart * (self.samples_per_chip // self.cells_per_chip)
         return sidelobes(self.code, lags).weighted(self.timings - apart * 1.0)
+
+    @cached_property
+    def tall_sidelobe(self) -> float:
+        """The tallest among the cells of a user's code, over the weakest signal expected. 0 if it is low."""
+        if self.chips is None or is_built_in(self.code_name or ""):
+            return 0.0
+        size = whole_period_sizes(self.chips)[1 : math.ceil(self.timings / self.cells_per_chip)].max(
+            initial=0
+        )
+        if size < TALL_SIDELOBE:
+            return 0.0
+        expected = losses.timing(self.cells_per_chip, 0, self.shape) ** 0.5 if self.between_cells else 1
+        return float(size * self.strengths.max() / self.strengths.min() / expected)
+
+    @cached_property
+    def least_share(self) -> float:
+        """Of the power that the best cell keeps, at the worst timing."""
+        cells = np.arange(-self.cells_per_chip, self.cells_per_chip + 1)
+        errors = (cells - np.linspace(0, 0.5, 17)[:, None]) / self.cells_per_chip
+        return float((self.shape.correlation(errors) ** 2).max(1).min())
 
     @cached_property
     def nearby_sidelobes(self) -> Sidelobes | None:
