@@ -6,7 +6,10 @@ from scipy import stats
 
 from pnacq.dsp.acquisition import SearchGrid, find_codes
 from pnacq.dsp.acquisition.chance import chance_along_a_line
+from pnacq.dsp.acquisition.coarse import Peak
 from pnacq.dsp.acquisition.correlation import blocks_of
+from pnacq.dsp.acquisition.fine import refine
+from pnacq.dsp.chips import Boc
 from pnacq.dsp.codes import code_from_name
 
 
@@ -60,3 +63,15 @@ def test_the_chance_along_a_line_holds_with_a_pattern_that_every_look_repeats(pa
         sums = noise(rng, 10 * 200).reshape(10, 200) + pattern * noise(rng, 200)
         alarms += 8 * chance_along_a_line(sums[:, 0], sums[:, 1:], 199) < rate
     assert alarms <= stats.binom.isf(1e-4, trials, rate)
+
+
+@pytest.mark.parametrize("side", [-2, 2])
+def test_refinement_leaves_a_side_peak_of_boc(side):
+    """Noise can make the grid's peak one of those, half a chip from the true one."""
+    code, grid = code_from_name("mseq:8"), SearchGrid(255, 1e6, 0, shape=Boc())
+    chips = (np.arange(4 * grid.size) - 100) * 255 / grid.size
+    samples = code[np.floor(chips).astype(int) % 255] * np.where(chips % 1 < 0.5, 1, -1)
+    peak = Peak(energy=1, floor=0, chance=0, stretch=0, row=0, lag=100 + side)
+    assert refine(samples.astype(np.complex64), grid, grid.replica(code), peak).lag == pytest.approx(
+        100, abs=0.2
+    )
