@@ -97,6 +97,13 @@ def test_walds_test_does_not_stall_on_the_worst_timing_of_coarse_cells():
     assert pnacq.predict(**link | {"policy": "sprt"}).mean_time_s < 2 * pnacq.predict(**link).mean_time_s
 
 
+def test_a_shortlist_that_side_peaks_fill_is_designed_but_not_predicted():
+    link = LINK | {"policy": "shortlist", "correlators": 8}
+    assert pnacq.simulate(**link, trials=2, engine="simpy", workers=1).trials == 2
+    with pytest.raises(pnacq.InputError, match="side peaks fill"):
+        pnacq.predict(**link)
+
+
 def test_both_engines_give_the_same_trials():
     compiled, interpreted = (
         block_records(Job(design_of(), "statistic", engine, 3), Block(0, 5))

@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from pnacq.arrays import Floats
-from pnacq.experiments.exact.analysis import MAX_PASSES, Analysis, Outcome, Rules
+from pnacq.experiments.exact import NotCalculable
+from pnacq.experiments.exact.analysis import MAX_PASSES, Analysis, Expectation, Outcome, Rules
 from pnacq.experiments.exact.visits import (
     fading_gains,
     neighbourhood,
@@ -100,6 +101,13 @@ class ShortlistAnalysis(Analysis):
 
     def true_dwells_a_lock(self) -> float:
         return 1.0
+
+    def expectation(self) -> Expectation:
+        """The list is taken to hold one cell of the signal's. That is good enough to design by."""
+        design = self.design
+        if design.scenario.shape.has_side_peaks and (design.bins > 1 or design.correlators > 1):
+            raise NotCalculable("a shortlist of BOC chips with Doppler bins or a bank, which side peaks fill")
+        return super().expectation()
 
     def further_approximation(self) -> str | None:
         return "the limit on passes" if self.design.passes else None
