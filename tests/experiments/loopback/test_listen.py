@@ -97,15 +97,15 @@ def test_a_probe_is_heard_and_scored_where_it_has_slipped_to(slip):
 
 
 def test_the_joint_search_beats_the_default_and_agrees_with_the_simulator(tmp_path):
-    usual = listen_to(tmp_path, noisy("cable", 6, 100))
+    usual = listen_to(tmp_path, noisy("cable", 16, 100))
     joint = pnacq.loopback(
-        replay=tmp_path / "a.wav", policy="bayes-joint", duration=6, out=tmp_path / "joint"
+        replay=tmp_path / "a.wav", policy="bayes-joint", duration=16, out=tmp_path / "joint"
     )
     assert usual.policy == "bayes-soft"
     spread = np.hypot(error(usual, "mean_time_s"), error(joint, "mean_time_s"))
     assert usual.mean_time_s - joint.mean_time_s > Z * spread
     assert_count(joint.counts["wrong"], joint.trials, 0.001)
-    assert joint.trials * joint.mean_time_s > 5.5  # no search was lost
+    assert joint.trials * joint.mean_time_s > 15.5  # no search was lost
     simulated = pnacq.simulate(tmp_path / "joint/config.toml", cn0=joint.cn0_dbhz, trials=60, engine="simpy")
     assert simulated.design.scenario.parallel
     assert_alike(joint, simulated)
