@@ -211,3 +211,14 @@ def test_a_design_for_a_real_link_does_not_collapse_on_a_weaker_signal():
     link = {"cells": 40, "cells_per_chip": 2, "cn0": 38, "doppler": 5000, "trials": 500}
     for each in pnacq.tune(**link, policy=["bayes-visit", "m-of-n"]).designs:
         assert each.weaker.mean_time_s < 12 * each.mean_time_s, each.policy
+
+
+@pytest.mark.parametrize("policy", ["shortlist", "maximum"])
+def test_a_policy_whose_cells_go_stale_is_neither_predicted_nor_tuned(policy):
+    """A pass takes seconds, in which the code moves by chips. Most such searches took minutes."""
+    link = {"code": "gps:1", "cells_per_chip": 2, "cn0": 38, "doppler": 5000, "doppler_search": "parallel"}
+    with pytest.raises(pnacq.InputError, match="drifts off its cell"):
+        pnacq.predict(**link, policy=policy)
+    with pytest.raises(pnacq.InputError, match="before it comes back to a cell"):
+        pnacq.tune(**link, policy=policy)
+    assert pnacq.predict(**link, policy=policy, correlators=64).p_correct >= 0.999

@@ -21,6 +21,7 @@ EXACT_WITHIN = 2e-3  # the error that the docs allow a quadrature
 FAINT_SIDELOBES = 1.02  # if they raise false alarms by no more, it does not matter how they are averaged
 SAMPLED_SIDELOBES = "the code's sidelobes, of which only a sample is taken"
 MOST_MOVED = 0.1  # of the timings or frequencies that are searched, in a mean search
+MOST_STALE = 0.5  # chips
 # From simulations: at most the share of alarms on a signal at which the hand-over finds nothing; and by how
 # much more a search must go on if fades outlast its passes.
 LOST_ALARMS, LOST_IN_FADES, SLOW_FADE_PASSES = 0.01, 0.1, 2
@@ -334,6 +335,8 @@ class Analysis:
         widened = 2 * design.spreading * seconds * scenario.cells_per_chip / scenario.timings
         if max(hertz, widened, 0 if scenario.flat else chips / spread) > MOST_MOVED:
             raise NotCalculable("a signal that moves far among the cells, or out of them, during the search")
+        if design.staleness > MOST_STALE:
+            raise NotCalculable("a code that drifts off its cell before the policy comes back to that")
 
     def _failures(self, mean: Outcome, rules: Rules, *, late: bool) -> list[tuple[float, bool]]:
         """With a signal at each level: the chance of failing, and whether that is mostly by giving up."""

@@ -187,6 +187,10 @@ class Family:
         """What rules out even an approximate calculation."""
         return f"the policy {self.name}"
 
+    def waiting_s(self, design: Design) -> float:
+        """The longest time from a cell's dwell to the next use of it, if the policy goes elsewhere first."""
+        return 0.0
+
     def analysis(self, design: Design) -> Analysis:
         raise NotCalculable(self.why_not_calculable(design))
 

@@ -29,8 +29,6 @@ from pnacq.search.maximum_exact import Ends, PassChances, PassCosts, passes_that
 from pnacq.search.policies import Policy
 from pnacq.search.policies.maximum import new_maximum
 
-MOST_STALE = 0.5  # chips
-
 
 @dataclass(frozen=True)
 class MaximumFamily(Family):
@@ -54,6 +52,9 @@ class MaximumFamily(Family):
 
     def why_not_calculable(self, design: Design) -> str | None:
         return None
+
+    def waiting_s(self, design: Design) -> float:
+        return design.seconds_for(design.cells, 0)
 
     def analysis(self, design: Design) -> Analysis:
         return MaximumAnalysis(design, cell_tests.multiple_dwell(1))
@@ -123,11 +124,6 @@ class MaximumAnalysis(Analysis):
         p_correct = min(mixed.p_right + rightly_absent, 1.0)
         means = mixed.dwells, mixed.air_s, mixed.time_s
         return Expectation(p_correct, mixed.p_wrong, *means, deviation, *max(failures))
-
-    def refuse_if_lost(self, seconds: float) -> None:
-        super().refuse_if_lost(seconds)
-        if self.design.drift * self._costs.pass_s > MOST_STALE:
-            raise NotCalculable("a code that drifts off the largest cell before the pass has ended")
 
     def _failure(self, rules: Rules, deadline: float) -> tuple[float, bool]:
         """The chance of a false lock or of giving up on the signal, and whether it is mostly the latter."""

@@ -58,6 +58,12 @@ class ShortlistFamily(Family):
     def why_not_calculable(self, design: Design) -> str | None:
         return None
 
+    def waiting_s(self, design: Design) -> float:
+        alpha = design.parameters["alpha"]
+        scanned = min(design.cells, design.parameters["capacity"] / alpha)
+        # An early cell waits for the rest of the scan, and a late one for the others' checks.
+        return max(design.seconds_for(scanned, 0), design.seconds_for(scanned * alpha, 1))
+
     def analysis(self, design: Design) -> Analysis:
         return ShortlistAnalysis(design, cell_tests.multiple_dwell(2))
 

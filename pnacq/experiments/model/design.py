@@ -189,6 +189,17 @@ class Design:
         """For each stage, with all its looks."""
         return np.array([stage.looks * stage.seconds for stage in self.stages])
 
+    def seconds_for(self, cells: float, stage: int) -> float:
+        """To dwell once on so many cells, with every correlator."""
+        return math.ceil(cells / self.correlators) * (
+            float(self.dwell_seconds[stage]) + self.scenario.switch_time
+        )
+
+    @property
+    def staleness(self) -> float:
+        """The chips by which the code drifts while a cell that holds it waits its turn."""
+        return self.drift * self.family.waiting_s(self) if self.drift else 0.0
+
     @property
     def tick_s(self) -> float:
         """The clock counts whole ticks of this many seconds."""

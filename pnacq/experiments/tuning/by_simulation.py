@@ -15,6 +15,7 @@ from pnacq.experiments.tuning.strictness import calibrated, excess_doubt
 
 SEARCHING = Effort(0.35, 30_000)
 MAX_TURNS, PLAY_OFF, CLEAR_GAIN = 10, 4, 1.03
+MOST_BINS = 2.5  # of a parallel Doppler search, over those at the start
 WEAKER_FEWER, COLLAPSED = 12, 40
 ENERGY_A_NAT = 3.0  # about what the true cell takes to gain one nat of evidence
 
@@ -28,6 +29,9 @@ def fastest_simulated(design: Design, goal: Goal, *, to_lock: bool = False) -> D
         try:
             candidate = candidate if not candidate.calculable else goal.strict_enough(candidate, 0.01)
             if goal.shortfall(candidate) > goal.shortfall(design):
+                return math.inf
+            # A longer coherent sum costs bins and computing. Chance alone must not lead there.
+            if candidate.stages[0].bins > MOST_BINS * start.stages[0].bins:
                 return math.inf
             if to_lock:
                 return goal.time_to_lock(candidate, trials, SEARCH)[1]

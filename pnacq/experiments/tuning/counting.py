@@ -8,7 +8,7 @@ from pnacq.experiments.results.measurement import Measurement
 from pnacq.experiments.results.promise import NO_SIGNAL, ErrorCount, error_counts
 from pnacq.experiments.tuning.goal import CONFIRM, RECOUNT, Effort, Goal
 
-FIRST_COUNT_S, RECOUNT_S = 15.0, 30.0  # for all of a design's counts together
+FIRST_COUNT_S, RECOUNT_S = 15.0, 15.0  # for all of a design's counts together
 # A recount is so long that `success` would allow this many failures: few, if none has been seen.
 ALLOWED_AFTER_NONE, ALLOWED_AFTER_SOME = 20, 200
 
@@ -16,8 +16,8 @@ ALLOWED_AFTER_NONE, ALLOWED_AFTER_SOME = 20, 200
 def failure_counts(seen: Measurement, goal: Goal, *, recount: bool) -> list[ErrorCount]:
     """One for each level of the signal, and one for no signal.
 
-    With `recount`, one that neither shows `success` nor refutes it is made again with more trials, if enough
-    are affordable. The limit of either count errs 2.5 % of the time, so that of the last holds at 95 %.
+    With `recount`, one that neither shows `success` nor refutes it goes on with more trials, if enough
+    are affordable. The limit at either stop errs 2.5 % of the time, so that of the last holds at 95 %.
     """
     design, present, allowed = seen.design, seen.design.scenario.p_present, 1 - goal.success
     levels = at_each_level(design) if present else []
@@ -38,6 +38,7 @@ def failure_counts(seen: Measurement, goal: Goal, *, recount: bool) -> list[Erro
         if recount and first.limit > allowed > first.errors / first.among:
             wanted = (ALLOWED_AFTER_SOME if first.errors else ALLOWED_AFTER_NONE) / allowed
             more = trials(*state, RECOUNT_S, math.ceil(wanted))
-            if more > first.among and ErrorCount(0, more, "").limit <= allowed:
-                counts[index] = count(*state, more, RECOUNT)
+            if first._replace(among=first.among + more).limit <= allowed:
+                errors, among, kind = count(*state, more, RECOUNT)
+                counts[index] = ErrorCount(first.errors + errors, first.among + among, kind)
     return counts

@@ -18,6 +18,7 @@ from pnacq.experiments.tuning.strictness import calibrated, strict_by_counting, 
 # Past this many timings the best parameters hardly change, so they are sought on a smaller copy.
 SEARCHED_TIMINGS, SIMULATED_CHIPS = 2048, 64  # the second on a real link, whose trials cost far more
 CHECKING = Effort(0.7, 6000)
+HOPELESSLY_STALE = 3  # chips. Most passes then lose the signal, and some searches take all but for ever
 
 
 def tuned(truth: Truth, family: Family, goal: Goal, *, calculated_only: bool = False) -> Design:
@@ -72,6 +73,11 @@ def _finished(small: Design, full: Design, goal: Goal) -> Design:
     """The small copy's parameters at full size, with the strictness and the passes that it needs there."""
     design = small.facing(full.truth)
     design = design.but(**design.family.at_full_size(small, design, goal.fixed))
+    if design.staleness > HOPELESSLY_STALE:
+        raise InputError(
+            f"the code drifts {design.staleness:.2g} chips before it comes back to a cell, which takes more "
+            "--correlators"
+        )
     if (
         design.family.finds_its_d
         and goal.constrained(design)
