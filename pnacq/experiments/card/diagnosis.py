@@ -20,7 +20,7 @@ from pnacq.hw.audio.survey import LATE_SHARE
 UNSTEADY = 1.6  # Steady noise stays under this many times its mean in every hop: 13 standard deviations.
 # From where a cause is worth naming. These are judgements, and decide only which notes are printed.
 OFF_DB, TOO_QUIET_DB = 0.5, 3  # The noise's distance from its calibrated level.
-SPREAD, RIPPLE = 0.2, 0.03  # The other paths' power; and the share of it that echoes would smear, at least.
+RIPPLE = 0.05  # Of the other paths' power. An echo makes ten times as much.
 SMEARED_CHIPS = 3  # As far as an uneven band spreads a chip.
 MANY_CLIPPED = 1e-4  # Of the samples.
 MANY_DISCARDED = 0.02  # Of the trials.
@@ -38,7 +38,7 @@ def diagnose(bench: Bench, measured: list[AudioMeasurement]) -> tuple[bool | Non
                 else f" at d = {each.design.stages[0].d:.4g}" * (len(measured) > 1)
             )
             misfits.append(f"The theory does not fit{where}: {'; '.join(found)}.")
-    causes = bench.session.faults() + _echoes(receiver, band, measured[0].cells) + _causes(bench, measured)
+    causes = bench.session.faults() + _echoes(plan, receiver, band) + _causes(bench, measured)
     comparable = any(each.exact or each.scores.true_tests for each in measured)
     if misfits:
         causes = [f"Likely cause: {cause}" for cause in causes or [_last_cause(measured[0])]]
@@ -67,14 +67,14 @@ def _choice(plan: CardPlan, band: Band) -> list[str]:
         f"The path carries {band.in_words()}, with {'long' if name == 'room' else 'no long'} echoes. "
         f"So the link is {name}{', fitted to it' * changed}: "
         f"{link.code} at {link.chip_rate_hz:g} chips/s on "
-        f"{link.carrier_hz:g} Hz, at {link.cn0_dbhz:g} dB-Hz."
+        f"{link.carrier_hz:g} Hz{f', at {link.cn0_dbhz:g} dB-Hz' * (not plan.options.no_noise)}."
     ]
 
 
-def _echoes(receiver: Receiver, band: Band, cells: int) -> list[str]:
+def _echoes(plan: CardPlan, receiver: Receiver, band: Band) -> list[str]:
     """A missing or uneven band spreads the code over its neighbours too, but that is no echo."""
     found, link = receiver.first_calibration, receiver.link
-    delays, sizes = (each[1:] for each in echoes_in_reach(found, cells))
+    delays, sizes = (each[1:] for each in echoes_in_reach(found, link.cells))
     wraps = found.late_share(len(found.cells)) > LATE_SHARE
     if not len(delays) or (band.lacks(link) and not wraps):
         return []
@@ -82,12 +82,13 @@ def _echoes(receiver: Receiver, band: Band, cells: int) -> list[str]:
         f"Other timings in reach hold the code ({len(delays)}, the strongest at "
         f"{20 * math.log10(sizes[0]):z.1f} dB), and the theory has it in one cell alone."
     )
+    # Echoes ripple the gain. A filter, such as that which splits the band in voice processing, need not.
+    if not wraps and found.ripple < RIPPLE * min(float(sizes @ sizes), 1):
+        return [f"a filter in the sound system. {others} Turn off the input's and the output's enhancements."]
     if not wraps and np.abs(delays).max() <= SMEARED_CHIPS and band.smear(link) > SMEAR:
         return [f"the path's gain is uneven across the link's band. {others} Lower --chip-rate."]
-    # Echoes ripple the gain. The band-splitting filters of voice processing spread a chip and do not.
-    if not wraps and (spread := float(sizes @ sizes)) > SPREAD and band.smear(link) < RIPPLE * spread:
-        return [f"a filter in the sound system. {others} Turn off the input's and the output's enhancements."]
-    advice = "They outlast the code: use --preset room." if wraps else "Bring the microphone closer."
+    longer = "--preset room" if plan.options.preset == "cable" else "a longer --code"
+    advice = f"They outlast the code: use {longer}." if wraps else "Bring the microphone closer."
     return [f"echoes. {others} {advice}"]
 
 

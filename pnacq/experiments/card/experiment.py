@@ -182,8 +182,9 @@ def _result(
         swept = sweep_of(options, points, best, [*counts, link.link_line(), *notes], files, options.title)
         if options.out:
             save_sweep(swept, options.out)
-    # In a race a false lock, however quick, does not win.
-    ranked = sorted(measured, key=lambda each: (-each.tally.right if options.rival else 0, each.mean_time_s))
+    # In a race one that errs, however quick, does not win.
+    ranked = sorted(measured, key=lambda each: each.mean_time_s)
+    ranked.sort(key=lambda each: bool(options.rival) and (each.misses_success or not each.tally.right))
     race = [Racer(each.policy, each.mean_time_s, each.mean_dwells, each.tally.right) for each in ranked]
     discarded = runs[0].discarded if options.rival else sum(run.discarded for run in runs)
     whole: dict[str, Any] = {"title": options.title, "files": files, "discarded_trials": discarded}

@@ -171,7 +171,9 @@ class Loopback(AudioMeasurement, Calibrated):
             (each.policy, each.mean_time_s, each.mean_dwells, f"{each.right} of {self.trials}")
             for each in self.race
         ]
-        verdict = f"{first.policy} wins, in {first.mean_time_s / second.mean_time_s:.0%} of the time"
+        share = first.mean_time_s / second.mean_time_s
+        how = f"in {share:.0%} of the time" if share <= 1 else f"since {second.policy} errs too often"
+        verdict = f"{first.policy} wins, {how}"
         return [
             text(scenario_line(self.design.truth), "bold"),
             table(None, ["policy", "time, s", "dwells", "right"], rows),

@@ -2,9 +2,8 @@
 
 import json
 import platform
-import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,12 +16,12 @@ from pnacq.experiments.families.own import is_own, stored_name
 from pnacq.experiments.options.card import CardOptions
 from pnacq.experiments.results.base import plain
 from pnacq.experiments.results.progress import progress
-from pnacq.experiments.store.copies import INPUTS_NAME
 from pnacq.experiments.store.folder import open_folder
 from pnacq.hw.audio.band import Band
 from pnacq.hw.audio.calibration import LinkCalibration, decibels
 from pnacq.hw.audio.card import Card
 from pnacq.hw.audio.link import DEFAULT_VOLUME
+from pnacq.hw.audio.stream import list_devices
 from pnacq.hw.audio.survey import Processing, probe_tape, survey
 from pnacq.hw.audio.tape import Recorder, Tape
 from pnacq.hw.audio.transmitter import Mix
@@ -61,16 +60,10 @@ class Session:
     def next_tape(self, recorder: Recorder | None = None) -> None:
         self.tapes.append(Tape(self.card, self.plan.link, recorder, self.tape.frames if self.tapes else 0))
 
-    def account(self, error: BaseException | None) -> dict[str, Any]:
+    def account(self) -> dict[str, Any]:
         """All that may show why a run went wrong. None of it is sound."""
         card, band, found, rate = self.card, self.band, self.calibration, self.card.sample_rate_hz
         return {
-            "error": error and (str(error) or type(error).__name__),
-            "software": {
-                "pnacq": __version__,
-                "python": platform.python_version(),
-                "system": platform.platform(),
-            },
             "card": card.name,
             "devices": [end._asdict() for end in card.ends],
             "sample_rate_hz": rate,
@@ -96,7 +89,7 @@ class Session:
             low, high = (edge / 1000 for edge in link.band_hz)
             found.append(
                 f"a missing band. The path carries {self.band.in_words()}, and the link needs {low:.1f} to "
-                f"{high:.1f}. Leave out --preset, --carrier and --chip-rate, or use other devices."
+                f"{high:.1f}. Leave out preset, carrier and chip-rate, in a CONFIG too, or use other devices."
             )
         if self.processing:
             found.append(
@@ -111,16 +104,23 @@ def open_session(plan: CardPlan, command: CardOptions) -> Iterator[Session]:
     """Its last tape is the link's. `command` has the options to save. An error cuts the sound."""
     options = plan.options
     _check_recording(plan)
-    session, error = Session(plan, open_card(options)), None
-    card = session.card
+    try:
+        card = open_card(options)
+    except RunError as refusal:
+        if _claim(plan, command):
+            _write_account(plan, refusal, _devices_on_offer())
+        raise
+    session, error = Session(plan, card), None
     with ExitStack() as stack:
         try:
             if not plan.is_open:
                 plan.link.check(card.sample_rate_hz)
-            _save_settings(session, command)
+            session.files += _claim(plan, command)
             if not (options.listen or options.replay):
                 _fit_to_path(session)
-                _save_settings(session, command)
+                while session.files:
+                    session.files.pop().unlink()
+                session.files += _claim(session.plan, command, settled=True)
             recorder = None
             if options.record:
                 notes = recording_notes(_with_link(session.plan.options, session.plan))
@@ -134,9 +134,23 @@ def open_session(plan: CardPlan, command: CardOptions) -> Iterator[Session]:
             raise
         finally:
             card.close(at_once=bool(error))
-            if options.out and session.files:
-                session.files.append(options.out / ACCOUNT)
-                session.files[-1].write_text(json.dumps(plain(session.account(error)), indent=1), "utf-8")
+            if session.files:
+                session.files.append(_write_account(plan, error, session.account()))
+
+
+def _write_account(plan: CardPlan, error: BaseException | None, facts: dict[str, Any]) -> Path:
+    assert plan.options.out
+    software = {"pnacq": __version__, "python": platform.python_version(), "system": platform.platform()}
+    account = {"error": error and (str(error) or type(error).__name__), "software": software} | facts
+    path = plan.options.out / ACCOUNT
+    path.write_text(json.dumps(plain(account), indent=1), "utf-8")
+    return path
+
+
+def _devices_on_offer() -> dict[str, Any]:
+    with suppress(RunError):
+        return {"devices_on_offer": list_devices()}
+    return {}
 
 
 def _fit_to_path(session: Session) -> None:
@@ -169,17 +183,13 @@ def _check_recording(plan: CardPlan) -> None:
     recording_notes(plan.options)
 
 
-def _save_settings(session: Session, command: CardOptions) -> None:
-    """Claim the folder, in place of an earlier claim. The link is spelt out once it is settled."""
-    plan, changes = session.plan, dict[str, Any](record=None)
+def _claim(plan: CardPlan, command: CardOptions, *, settled: bool = False) -> list[Path]:
+    """Save the settings. A link that the path decides is spelt out only once it is `settled`."""
+    changes: dict[str, Any] = {"record": None}
     if (rival := plan.options.rival) and is_own(rival):
         changes["rival"] = stored_name(rival)
-    saved = _with_link(command, plan) if session.tapes or not plan.is_open else command
-    if session.files:
-        shutil.rmtree(session.files[0].with_name(INPUTS_NAME), ignore_errors=True)  # the copy of a code
-    while session.files:
-        session.files.pop().unlink()
-    session.files += open_folder(plan.options.out, saved.model_copy(update=changes), plan.truth)
+    saved = _with_link(command, plan) if settled or not plan.is_open else command
+    return open_folder(plan.options.out, saved.model_copy(update=changes), plan.truth)
 
 
 def _with_link(options: Options, plan: CardPlan) -> Options:

@@ -62,7 +62,9 @@ class LoopbackOptions(CardOptions, ThresholdOptions, OutputOptions):
 
     cells: Count | None = _link("Timings to search. Default: 31, or those of --code.", ge=1, le=2**20)
     code: str | None = _link("mseq:DEGREE, gps:PRN, ... Default: mseq:5, or mseq:13 in a room.")
-    cn0: float | None = _link("C/N0 at the receiver, in dB-Hz. Default: to suit the link.", ge=0, le=60)
+    cn0: float | None = _link(
+        "C/N0 at the receiver, in dB-Hz. Default: 33, 24 in a room, less in a narrow band.", ge=0, le=60
+    )
     chip_rate: float = _link("Chips a second. Default: to fit the path, 12000 at most.")
     doppler: float | None = _link(
         "With --listen: Hz to search each way. Default: 0.25 % of the carrier.", ge=0

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from pnacq.arrays import Floats
@@ -13,8 +14,11 @@ from pnacq.hw.audio.tape import Tape
 STEP_HZ = 250
 TOGETHER = 6  # Neighbouring lines of a spectrum, about a hertz apart, that share one gain.
 PROBED = 0.01  # Of the probe's highest density. Where it has less, the gain is unknown.
-MISSING = 0.01  # Of the highest gain in power.
-ERRORS = 3  # Standard errors by which a gain must be low to count as missing.
+SUSTAINED = (
+    10  # Steps, as wide as the narrowest link. The highest median gain of so many is the path's level.
+)
+MISSING, FAINT = 0.01, 0.25  # Of that level.
+ERRORS = 3  # Standard errors that make a gain sure.
 # A link is flat if this share of a chip's power reaches other chips, so that none of them is an echo.
 SMEAR = 0.01
 LOST = 0.05  # Of a link's power. With more of it in a missing band, the link does not fit.
@@ -35,8 +39,8 @@ class Band(NamedTuple):
         return float(carried[0] - STEP_HZ / 2), float(carried[-1] + STEP_HZ / 2)
 
     def lost(self, link: Link) -> float:
-        """The share of the link's power that lies where the path carries nothing."""
-        return float(link.spectrum(self.hertz[self.missing]).sum() * STEP_HZ / link.chip_rate_hz)
+        """The share of the link's power that lies where the path is not known to carry sound."""
+        return 1 - float(link.spectrum(self.hertz[~self.missing]).sum() * STEP_HZ / link.chip_rate_hz)
 
     def lacks(self, link: Link) -> bool:
         return self.lost(link) > LOST
@@ -79,12 +83,26 @@ def measured_band(tape: Tape, found: LinkCalibration) -> Band:
     hertz = (np.arange(len(gain)) + 0.5) * STEP_HZ
     probed = tape.link.spectrum(hertz) > PROBED
     hertz, gain, error = hertz[probed], gain[probed], error[probed]
-    floor = MISSING * np.max(gain - ERRORS * error)
-    # The edges are the outermost places that may be heard, three in a row: a room's notch is no edge.
-    carried = np.flatnonzero(np.convolve(gain + ERRORS * error > floor, np.ones(3), "valid") == 3)
-    missing = np.ones(len(gain), bool)
-    missing[slice(carried[0], carried[-1] + 3) if len(carried) else slice(None)] = False
-    return Band(hertz, np.maximum(gain, 0), missing)
+    return Band(hertz, np.maximum(gain, 0), _missing(gain, error))
+
+
+def _missing(gain: Floats, error: Floats) -> np.ndarray:
+    """The steps beyond the outermost that are surely heard, three in a row: a room's notch is no edge.
+
+    A step that is not surely heard may only be drowned. So all beyond an edge must surely be faint together.
+    """
+    level = np.median(sliding_window_view(gain, min(SUSTAINED, len(gain))), axis=1).max()
+    heard = np.flatnonzero(
+        np.convolve(gain > np.maximum(MISSING * level, ERRORS * error), np.ones(3), "valid") == 3
+    )
+    missing = np.zeros(len(gain), bool)
+    for beyond in (slice(heard[0]), slice(heard[-1] + 3, None)) if len(heard) else ():
+        if len(gain[beyond]):
+            missing[beyond] = (
+                gain[beyond].mean() + ERRORS * np.hypot.reduce(error[beyond]) / len(gain[beyond])
+                < FAINT * level
+            )
+    return missing
 
 
 def fitted(usual: Link, band: Band, sample_rate_hz: int, *, keep_carrier: bool, keep_rate: bool) -> Link:
@@ -100,6 +118,7 @@ def fitted(usual: Link, band: Band, sample_rate_hz: int, *, keep_carrier: bool, 
     low, high = band.edges_hz
     inside = [link for link in links if low <= link.band_hz[0] and link.band_hz[1] <= high]
     if not inside:
-        return min(links, key=lambda link: (band.lost(link), band.smear(link)), default=usual)
+        slowest = usual._replace(chip_rate_hz=float(rates[-1]))
+        return min(links, key=lambda link: (round(band.lost(link), 2), band.smear(link)), default=slowest)
     wide = (link for link in inside if link.chip_rate_hz >= NARROWEST * inside[0].chip_rate_hz)
     return next((link for link in wide if band.smear(link) <= SMEAR), inside[0])

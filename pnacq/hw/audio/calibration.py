@@ -79,6 +79,13 @@ class LinkCalibration(NamedTuple):
     response: Complexes  # As measured, from EARLY chips before the strongest path: noise is left in.
     rest: float  # The power in a chip that the output does not explain.
 
+    @property
+    def ripple(self) -> float:
+        """The variance of the gain over its square, in the middle of the link's band, line by line."""
+        size = 4 * len(self.paths.gains) + 64
+        gain = np.abs(fft.fft(self.paths.gains, size))[np.abs(fft.fftfreq(size)) < 1 / 3]
+        return float(gain.var() / gain.mean() ** 2)
+
     def late_share(self, chips: int) -> float:
         """Of the power of all paths, in those that are this far from the strongest or further."""
         far = np.abs(np.arange(len(self.paths.gains)) - self.paths.early) >= chips

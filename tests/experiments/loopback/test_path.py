@@ -79,6 +79,12 @@ def test_an_all_pass_filter_is_not_called_an_echo(tmp_path):
     assert "a filter in the sound system" in " ".join(result.notes)
 
 
+def test_an_echo_whose_ripple_is_too_fine_for_the_band_is_still_an_echo(tmp_path):
+    soundfile.write(tmp_path / "desk.wav", np.r_[1, np.zeros(119), 0.6], 48000, "FLOAT")
+    notes = pnacq.loopback(simulate=True, response=tmp_path / "desk.wav", trials=3).notes
+    assert "echoes. Other timings" in " ".join(notes)
+
+
 def test_a_path_within_a_decibel_is_as_good(room, monkeypatch):
     monkeypatch.setattr("pnacq.experiments.card.bench.hands_over", lambda card: False)
     assert_right(pnacq.loopback(**room({0: 0.95, 3: 1}), trials=30))
@@ -98,9 +104,9 @@ def test_a_recording_from_before_the_hand_over_makes_its_own_decisions(room, tmp
     assert again.echo_locks == live.echo_locks == live.counts["wrong"] > 2
 
 
-@pytest.mark.parametrize("name", ["rir_clap.wav", "brir_clap.wav"])
-def test_a_real_room(data_folder, name):
-    result = pnacq.loopback(simulate=True, response=data_folder / "room" / name, drift=500, trials=30)
+@pytest.mark.parametrize(("name", "drift"), [("rir_clap.wav", 0), ("brir_clap.wav", 500)])
+def test_a_real_room(data_folder, name, drift):
+    result = pnacq.loopback(simulate=True, response=data_folder / "room" / name, drift=drift, trials=30)
     assert_right(result, 0.99)
     assert result.preset == "room"
     assert result.measured_cn0_dbhz == pytest.approx(result.cn0_dbhz, abs=0.5)
@@ -123,3 +129,15 @@ def test_so_does_that_of_a_run_that_never_began(cli, tmp_path):
     assert (status, "does not hear the output" in err, account["error"] in err) == (1, True, True)
     assert account["peak_input_dbfs"] == pytest.approx(-27, abs=2)  # 4.4 standard deviations
     assert "preset" not in (tmp_path / "a/config.toml").read_text()
+
+
+def test_so_does_that_of_a_device_that_will_not_open(tmp_path, monkeypatch):
+    def refuse(*arguments):
+        raise pnacq.RunError("the input will not open")
+
+    monkeypatch.setattr("pnacq.experiments.card.cards.SoundCard", refuse)
+    monkeypatch.setattr("pnacq.experiments.card.session.list_devices", lambda: [{"name": "USB"}])
+    with pytest.raises(pnacq.RunError):
+        pnacq.loopback(out=tmp_path)
+    account = json.loads((tmp_path / "card.json").read_text())
+    assert (account["error"], account["devices_on_offer"]) == ("the input will not open", [{"name": "USB"}])

@@ -76,6 +76,13 @@ def test_racers_hear_the_sound_that_each_would_hear_alone(hurried, cli, tmp_path
     )
 
 
+def test_a_race_is_not_won_by_a_false_lock_that_the_design_allows(hurried):
+    options = {"policy": ["first-yes", "bayes-soft"], "success": 0.8, "cn0": 33, "trials": 20}
+    first, second = pnacq.loopback(simulate=True, demo=True, **options).race
+    assert first.mean_time_s < second.mean_time_s
+    assert min(first.right, second.right) < 20
+
+
 def test_a_terminal_gets_the_live_view_and_the_same_result(cli, monkeypatch, unrendered):
     words = "loopback", "--simulate", "--trials", 3, "--json"
     piped = cli(*words)

@@ -57,6 +57,23 @@ def test_a_wide_path_gets_the_cable_and_no_blame(model):
     assert (chosen(found, rate=tape.rate), found.echoing, found.processing) == (CABLE, False, None)
 
 
+@pytest.mark.parametrize(("band_hz", "gain"), [(4000, 0.1), (8000, 0.05)])
+def test_hiss_does_not_hide_a_missing_band(band_hz, gain):
+    found, _ = surveyed(band_hz=band_hz, gain=gain, hiss=0.01)
+    assert 0.7 * band_hz < chosen(found).band_hz[1] < band_hz + 1
+
+
+def test_a_link_too_wide_for_the_path_still_lies_on_it():
+    found, _ = surveyed(band_hz=4000)
+    assert chosen(found, CABLE._replace(chip_rate_hz=4000), keep_rate=True).carrier_hz == 2500
+
+
+def test_loud_bass_is_not_the_whole_band():
+    response = np.hanning(61) / 30 * 14
+    response[30] += 1
+    assert not surveyed(response=response)[0].band.lacks(CABLE)
+
+
 def test_what_the_user_chose_is_kept():
     found, _ = surveyed(band_hz=8000)
     slow = chosen(found, CABLE._replace(chip_rate_hz=3000), keep_rate=True)
