@@ -19,6 +19,7 @@ from pnacq.experiments.text_file import COMMENT, HEAD_ROWS, Column, filled_rows,
 MAX_CHIPS = 2**MAX_DEGREE
 FORMS = "write 0 and 1, or 1 and -1, or hexadecimal after 0x"
 SHORTEST_BLOCK = 7  # chips between gaps, which may be a code of their own
+LONGEST_GROUP = 128  # chips in one of a row's fields, beyond which each may be a code
 _PLAIN = str.maketrans("\u2212\u2013\xa0\u202f[]{}()\"'", "--" + " " * 10)
 _NUMBER = re.compile(r"[-+]?\d{1,9}(\.0*)?(e[-+]?0+)?")
 _DECIMAL_COMMAS = re.compile(r"([-+]?[01](,0+(e[-+]?0+)?)?([ \t;|]+|$)){2,}+|[-+]?[01],00+(e[-+]?0+)?")
@@ -27,6 +28,9 @@ _RULE = re.compile(r"\s*[-=_*]{3,}\s*")
 _SPOILT = re.compile(
     r"[^a-z]*[oli]?[^a-z]*|[-+]?inf|n/?a|nan|null|none|#\S+|(?!prn|sv|code|sat)\S+ [-+]?[01]"
 )
+# What parts the rows of a matrix that is written on one line.
+_ROW_ENDS = re.compile(r"[\])}]\W*[\[({]"), re.compile(";"), re.compile(r"\|"), re.compile("\t")
+_NUMBERING = re.compile(r"prn|sv|id|index|row|no\.?|number")
 _REMARKS = re.compile(r"(remark|note|comment)s?")
 # A chip as one character, where "-" is -1.
 _CHIP = {0: "0", 1: "1", -1: "-"}
@@ -42,9 +46,14 @@ def read_codes(path: str | Path) -> Chips:
         start = _first_data_row(filled)
         lines = Column(filled.texts[start:], filled.rows[start:])
         table = list(map(cache(_fields), lines.texts))
-        table = _without_remarks(table, _fields(filled.texts[start - 1])) if start else table
-        table = _without_row_numbers(table, lines)
-        return _codes(table, lines)
+        header = _fields(filled.texts[start - 1]) if start else [""]
+        table = _without_row_numbers(_without_remarks(table, header), header, lines)
+        _refuse_codes_side_by_side(table[0], lines)
+        codes = _codes(table, lines)
+        # pandas heads an unnamed column with a 0.
+        if not start and table[0] == ["0"] and _unpadded_length(codes[0]) == codes.size - 1:
+            raise lines.error(0, "may be a header: remove it, or if it is a chip, put a title above it")
+        return codes
 
 
 def as_chips(values: ArrayLike) -> Chips:
@@ -135,14 +144,20 @@ def _without_remarks(table: list[list[str]], header: list[str]) -> list[list[str
     return [fields if _chips("".join(fields[last : last + 1])) else fields[:last] for fields in table]
 
 
-def _without_row_numbers(table: list[list[str]], lines: Column) -> list[list[str]]:
+def _shows_row_numbers(header: list[str], width: int) -> bool:
+    """Whether it names the first of so many columns as a number, or numbers all the others."""
+    if _counts_up(header):
+        return len(header) == width - 1
+    return len(header) == width > 2 and bool(_NUMBERING.fullmatch(header[0]))
+
+
+def _without_row_numbers(table: list[list[str]], header: list[str], lines: Column) -> list[list[str]]:
     if min(map(len, table)) < 2:
         return table
     leads, second = [fields[0] for fields in table], table[0][1]
     # Before a whole code in one field, even a lone 0 or 1 is no chip.
-    if not (
-        _counts_up(leads) or (_number(leads[0]) in (0, 1) and len(_chips(second) or "") > 3 > len(leads[0]))
-    ):
+    before_a_code = _number(leads[0]) in (0, 1) and len(_chips(second) or "") > 3 > len(leads[0])
+    if not (_counts_up(leads) or before_a_code or _shows_row_numbers(header, len(table[0]))):
         return table
     several_codes = len(table) > 1 and (len(table[0]) > 2 or len(_chips(second) or "") > 1)
     if several_codes and list(map(_number, leads)) != list(range(1, len(table) + 1)):
@@ -180,6 +195,18 @@ def _codes(table: list[list[str]], lines: Column) -> Chips:
     if "0x" in lines.texts[0] and (length := _unpadded_length(codes[0])):
         raise lines.error(0, f"may be {codes.shape[1]} chips, or {length} and padding: write it as 0 and 1")
     return codes
+
+
+def _refuse_codes_side_by_side(fields: list[str], lines: Column) -> None:
+    """As JSON and MATLAB write a matrix. `fields` are those of the first row."""
+
+    def hold_codes(parts: list[str]) -> bool:
+        return len(parts) > 1 and all(len(_fields(part)) >= SHORTEST_BLOCK for part in parts)
+
+    line = lines.texts[0].strip(" \t,;|")
+    long_fields = len(fields) > 1 and all(len(_chips(field) or "") > LONGEST_GROUP for field in fields)
+    if long_fields or any(hold_codes(end.split(line)) for end in _ROW_ENDS):
+        raise lines.error(0, "may be several codes: write one code a row, or close the gaps")
 
 
 def _refuse_blocks(lines: Column) -> None:

@@ -164,6 +164,13 @@ def test_signals_beyond_the_default_span(search, hertz):
     assert abs(result.doppler_centre_hz - hertz) < result.doppler_span_hz
 
 
+def test_a_drift_too_small_to_show_is_not_called_unexplained(search):
+    """The code gains a third of a sample, just as its Doppler implies."""
+    result = search(sent(GPS[7], 0.005, 500, 50_000, 55, ppm=5e10 / L1) + noise(0.005), doppler=51_000)
+    assert_found(*result.detections, 500, 50_000, 55)
+    assert result.notes == []
+
+
 def test_a_span_that_is_given_is_kept(search):
     assert search(sent(GPS[7], 0.01, 500, 30_000, 45) + noise(0.01), doppler=5000).detections == []
 

@@ -69,6 +69,9 @@ def test_any_spelling_gives_the_chips_that_were_written(written, seed):
         "chip,Remarks\n0,seen 1 time\n0\n1\n1,\n1\n0\n1\n0",
         "code,notes\n0,0,1,1,1,0,1,0",
         ",0,1,2,3,4,5,6,7\n0,0,1,1,1,0,1,0",
+        ",0,1,2,3,4,5,6,7\n0,0,0,1,1,1,0,1,0",
+        "prn,a,b,c,d,e,f,g,h\n1,0,0,1,1,1,0,1,0",
+        "PRN code\n0,0,1,1,1,0,1,0",
         ",chip\n0,0\n1,0\n2,1\n3,1\n4,1\n5,0\n6,1\n7,0",
     ],
 )
@@ -101,6 +104,11 @@ def test_other_forms_of_one_code(written, text):
         ("0,1,1\n1,0,1\n" * 20, "a code in each column"),
         ("0,0x3A\n1,0x4B\n2,0x5C", "a numbering other than 1, 2, 3"),
         ("# PRN\n0\n1\n1\n0\n1\n0\n0\n" * 2, "row 10: .* may begin another code"),
+        (",0,1,2,3\n0,0,1,1,1\n1,1,0,0,0", "a numbering other than 1, 2, 3"),
+        (str([bits_of("gold:5:1"), bits_of("gold:5:2")]), "may be several codes"),
+        ("[0 0 1 0 1 1 1; 0 1 1 1 0 0 1];", "may be several codes"),
+        (str([in_hex([1, *bits_of("mseq:8")]), in_hex([0, *bits_of("mseq:8")])]), "may be several codes"),
+        ("\n".join(map(str, [0, *bits_of("gps:7")])), "row 1: .* may be a header"),
         (in_hex([*bits_of("gps:7"), 0]), "1024 chips, or 1023 and padding"),
         (in_hex([0, *bits_of("mseq:7")]), "128 chips, or 127 and padding"),
         (in_hex([0, 1, 1] * 3410 + [0, 0]), "10232 chips, or 10230 and padding"),
@@ -114,6 +122,10 @@ def test_what_has_two_readings_or_none_is_refused(written, text, cause):
 
 def test_a_random_code_of_1024_chips_is_not_taken_for_a_padded_one(written):
     assert read_codes(written(in_hex(np.random.default_rng(0).integers(2, size=1024)))).shape == (1, 1024)
+
+
+def test_a_title_says_that_a_leading_0_is_a_chip(written):
+    assert read_codes(written("\n".join(map(str, ["chip", 0, *bits_of("mseq:7")])))).shape == (1, 128)
 
 
 def test_rows_are_counted_in_codes_and_name_them(written):

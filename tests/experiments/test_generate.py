@@ -42,6 +42,12 @@ def test_what_is_written_is_read_back(cli, words):
         assert one.cn0_dbhz == pytest.approx(truth["cn0_dbhz"], abs=1.2)
 
 
+def test_a_suffix_that_names_a_packed_format_takes_its_options(tmp_path):
+    for name, format in (("a.ci2", None), ("a.bin", "ci2")):
+        pnacq.generate(tmp_path / name, format=format, coding="offset", duration=0.002)
+    assert (tmp_path / "a.ci2").read_bytes() == (tmp_path / "a.bin").read_bytes()
+
+
 def test_the_sigmf_library_accepts_it_and_the_truth_lies_beside_it(tmp_path):
     import sigmf
 

@@ -53,6 +53,11 @@ class GenerateOptions(FormatOptions, ModulationOptions):
         le=1e9,
     )
 
+    def stated_format(self) -> str | None:
+        from pnacq.hw.suffixes import raw_format
+
+        return self.format or raw_format(self.file)
+
     def unmet_needs(self) -> dict[str, str]:
         needs = super().unmet_needs()
         # Without noise the sum is scaled to one level, so only the differences between codes are left.

@@ -30,11 +30,14 @@ class FormatOptions(Options):
         "twos", GROUP, "How a packed value is coded: twos (complement), sign-magnitude or offset."
     )
 
+    def stated_format(self) -> str | None:
+        return self.format
+
     def unmet_needs(self) -> dict[str, str]:
         from pnacq.hw.datatypes import datatype
 
         needs = super().unmet_needs()
-        if self.format is None or not datatype(self.format).is_packed:
+        if (format := self.stated_format()) is None or not datatype(format).is_packed:
             needs |= dict.fromkeys(("bit_order", "coding"), "needs a packed --format, such as ci2")
         return needs
 

@@ -95,7 +95,8 @@ def _notes_on(searched: Searched, asked: RecordingPlan) -> list[str]:
             f"Nothing lay within ±{asked.grid.span_hz:g} Hz, so the search was widened. The receiver's clock "
             f"may be off: --carrier {plan.modulation.carrier_hz + strongest.doppler_hz:.0f} saves that time."
         )
-    if abs(asked.unexplained_drift(strongest)) > NOTEWORTHY_DRIFT:
+    # A drift of under half a sample in the part searched does not show, whatever the Doppler.
+    if abs(asked.unexplained_drift(strongest)) > max(NOTEWORTHY_DRIFT, 0.5 / searched.samples.size):
         notes.append(
             f"{strongest.code} runs {1e6 * abs(strongest.drift):.0f} ppm "
             f"{'fast' if strongest.drift > 0 else 'slow'}, which its Doppler does not explain."
