@@ -87,3 +87,8 @@ def test_a_sweep_opens_with_the_points_that_fail():
         "Success is missed at 2 of 2 points, first at d = 4."
     )
     assert "missed" not in str(pnacq.sweep(cells=10, d=[4, 5], trials=0))
+
+
+def test_a_known_phase_is_refused_where_the_frequency_is_not_known():
+    with pytest.raises(pnacq.InputError, match="turns at an unknown rate"):
+        pnacq.simulate(policy="bayes-known", phase="known", doppler=1000)

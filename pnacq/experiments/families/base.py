@@ -142,6 +142,8 @@ class Family:
             return f"needs a carrier phase that holds for longer: give --phase {phase}, if yours does"
         if scenario.parallel and self.evidence.needs_lasting_phase:
             return "needs a phase that no bin of an FFT keeps: leave out --doppler-search"
+        if scenario.doppler and self.evidence.knows_phase:
+            return "needs the phase, which turns at an unknown rate in a Doppler search: use bayes-held"
         if scenario.cfar and not self.evidence.thresholded:
             return "has no threshold for --cfar to set"
         if not self.evidence.thresholded and scenario.tall_sidelobe > TOO_TALL_SIDELOBE:
