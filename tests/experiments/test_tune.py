@@ -222,3 +222,10 @@ def test_a_policy_whose_cells_go_stale_is_neither_predicted_nor_tuned(policy):
     with pytest.raises(pnacq.InputError, match="before it comes back to a cell"):
         pnacq.tune(**link, policy=policy)
     assert pnacq.predict(**link, policy=policy, correlators=64).p_correct >= 0.999
+
+
+def test_a_visit_that_the_code_drifts_through_is_not_predicted():
+    """Wide bins leave the code 12 chips a second, and a visit takes 50 ms. One search in eight gave up."""
+    link = {"chip_rate": 3e6, "cn0": 42, "cells_per_chip": 2, "doppler": 30000, "rf": 2.2e9, "policy": "tong"}
+    with pytest.raises(pnacq.InputError, match="during a visit"):
+        pnacq.predict(**link, code="gold:10:3", d=0.81, looks=84, alpha=0.226, set={"a": 14, "b": 1})

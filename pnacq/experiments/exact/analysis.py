@@ -21,7 +21,7 @@ EXACT_WITHIN = 2e-3  # the error that the docs allow a quadrature
 FAINT_SIDELOBES = 1.02  # if they raise false alarms by no more, it does not matter how they are averaged
 SAMPLED_SIDELOBES = "the code's sidelobes, of which only a sample is taken"
 MOST_MOVED = 0.1  # of the timings or frequencies that are searched, in a mean search
-MOST_STALE = 0.5  # chips
+MOST_STALE, MOST_SLIPPED = 0.5, 0.3  # chips
 # From simulations: at most the share of alarms on a signal at which the hand-over finds nothing; and by how
 # much more a search must go on if fades outlast its passes.
 LOST_ALARMS, LOST_IN_FADES, SLOW_FADE_PASSES = 0.01, 0.1, 2
@@ -337,6 +337,16 @@ class Analysis:
             raise NotCalculable("a signal that moves far among the cells, or out of them, during the search")
         if design.staleness > MOST_STALE:
             raise NotCalculable("a code that drifts off its cell before the policy comes back to that")
+        if self.slip_in_a_visit > MOST_SLIPPED:
+            raise NotCalculable("a code that drifts off its cell during a visit")
+
+    @property
+    def slip_in_a_visit(self) -> float:
+        """In chips. The calculation charges each dwell for its own drift, and not for that of the others."""
+        design = self.design
+        if not design.drift or self.one_dwell_a_visit or design.staleness:
+            return 0.0
+        return design.drift * (self.true_dwells_a_lock() - 1) * float(design.dwell_seconds[0])
 
     def _failures(self, mean: Outcome, rules: Rules, *, late: bool) -> list[tuple[float, bool]]:
         """With a signal at each level: the chance of failing, and whether that is mostly by giving up."""

@@ -15,6 +15,7 @@ from pnacq.experiments.tuning.knobs import LOOKS_NAMES, Knob, knobs, turned, who
 PRECISION = 2e-3  # of the risk, while searching; it moves the time by under 1e-4
 ROUGH_PRECISION = 0.2  # on a real link, where it moves the time by under 0.5 %
 MISSES_GOAL = 1e30  # seconds, so that any design that meets the goal beats any that does not
+TRUSTED_SLIP = 0.15  # chips in a visit. Past it a design gives up more often than is calculated
 Scored = tuple[float, Design]
 
 
@@ -55,10 +56,11 @@ def _scored(design: Design, goal: Goal) -> Scored:
 
 
 def _time_cost(design: Design, goal: Goal) -> float:
-    cost = design.family.analysis(design).cost(goal.success)
+    cost = (analysis := design.family.analysis(design)).cost(goal.success)
     if not design.scenario.hands_over:
         return cost
-    return cost + WEAKER_SHARE * design.family.analysis(on_weaker_signal(design)).cost(goal.success)
+    cost += WEAKER_SHARE * design.family.analysis(on_weaker_signal(design)).cost(goal.success)
+    return cost * max(analysis.slip_in_a_visit / TRUSTED_SLIP, 1) ** 2
 
 
 def _best_choice(best: Scored, goal: Goal) -> Scored:

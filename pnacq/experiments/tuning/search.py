@@ -37,6 +37,7 @@ def tuned(truth: Truth, family: Family, goal: Goal, *, calculated_only: bool = F
         )
     design = starting_point(design, goal.fixed)
     design.refuse_long_waits()
+    _refuse_if_stale(design)
     if scenario.penalty is not None and goal.strictness(design).name not in goal.fixed:
         design = _strict_as_if_final(design, goal)
 
@@ -63,6 +64,14 @@ def tuned(truth: Truth, family: Family, goal: Goal, *, calculated_only: bool = F
     return best
 
 
+def _refuse_if_stale(design: Design) -> None:
+    if design.staleness > HOPELESSLY_STALE:
+        raise InputError(
+            f"the code drifts {design.staleness:.2g} chips before it comes back to a cell: "
+            "give more --correlators"
+        )
+
+
 def _strict_as_if_final(design: Design, goal: Goal) -> Design:
     """A start for the strictness under a penalty: false locks in one search of twenty."""
     final = design.in_scenario(penalty=None)
@@ -73,11 +82,7 @@ def _finished(small: Design, full: Design, goal: Goal) -> Design:
     """The small copy's parameters at full size, with the strictness and the passes that it needs there."""
     design = small.facing(full.truth)
     design = design.but(**design.family.at_full_size(small, design, goal.fixed))
-    if design.staleness > HOPELESSLY_STALE:
-        raise InputError(
-            f"the code drifts {design.staleness:.2g} chips before it comes back to a cell, which takes more "
-            "--correlators"
-        )
+    _refuse_if_stale(design)
     if (
         design.family.finds_its_d
         and goal.constrained(design)
