@@ -229,3 +229,12 @@ def test_a_visit_that_the_code_drifts_through_is_not_predicted():
     link = {"chip_rate": 3e6, "cn0": 42, "cells_per_chip": 2, "doppler": 30000, "rf": 2.2e9, "policy": "tong"}
     with pytest.raises(pnacq.InputError, match="during a visit"):
         pnacq.predict(**link, code="gold:10:3", d=0.81, looks=84, alpha=0.226, set={"a": 14, "b": 1})
+
+
+def test_a_design_does_not_gain_its_time_by_giving_up_on_signals():
+    """With no calculation to set its passes, a test that leaves every cell at once gave up on 2 %."""
+    link = {"cells": 16, "cells_per_chip": 2, "bit_rate": 5000, "p_present": 0.5, "policy": "sprt-visit"}
+    (found,) = pnacq.tune(**link, trials=10).designs
+    assert found.parameters["passes"] < 20
+    measured = pnacq.simulate(**link, set=found.parameters, trials=4000)
+    assert not measured.misses_success

@@ -15,6 +15,7 @@ from pnacq.experiments.tuning.strictness import calibrated, excess_doubt
 
 SEARCHING = Effort(0.35, 30_000)
 MAX_TURNS, PLAY_OFF, CLEAR_GAIN = 10, 4, 1.03
+MISSED_SLACK = 0.05
 MOST_BINS = 2.5  # of a parallel Doppler search, over those at the start
 WEAKER_FEWER, COLLAPSED = 12, 40
 ENERGY_A_NAT = 3.0  # about what the true cell takes to gain one nat of evidence
@@ -25,6 +26,8 @@ def fastest_simulated(design: Design, goal: Goal, *, to_lock: bool = False) -> D
     design = calibrated(design, goal)
     start, trials, real_link = design, goal.trials(design, SEARCHING), design.scenario.hands_over
 
+    most_missed = _missed_in_a_pass(start, goal, trials) + MISSED_SLACK
+
     def cost(candidate: Design, trials: int = trials) -> float:
         try:
             candidate = candidate if not candidate.calculable else goal.strict_enough(candidate, 0.01)
@@ -32,6 +35,8 @@ def fastest_simulated(design: Design, goal: Goal, *, to_lock: bool = False) -> D
                 return math.inf
             # A longer coherent sum costs bins and computing. Chance alone must not lead there.
             if candidate.stages[0].bins > MOST_BINS * start.stages[0].bins:
+                return math.inf
+            if _missed_in_a_pass(candidate, goal, trials) > most_missed:
                 return math.inf
             if to_lock:
                 return goal.time_to_lock(candidate, trials, SEARCH)[1]
@@ -63,6 +68,14 @@ def fastest_simulated(design: Design, goal: Goal, *, to_lock: bool = False) -> D
             design if CLEAR_GAIN * cost(design, PLAY_OFF * trials) < cost(start, PLAY_OFF * trials) else start
         )
     return design
+
+
+def _missed_in_a_pass(design: Design, goal: Goal, trials: int) -> float:
+    """Where the passes cannot be calculated, a design could gain its time by giving up on more signals."""
+    if design.calculable or design.scenario.p_present == 1 or "passes" not in design.family.known:
+        return 0.0
+    once = design.in_scenario(deadline=None).but(passes=1)
+    return goal.tally(once, trials, SEARCH, p_present=1.0).missed / trials
 
 
 def _weaker_seconds(design: Design, goal: Goal, trials: int, usual_s: float) -> float:
