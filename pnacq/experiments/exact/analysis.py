@@ -21,6 +21,7 @@ EXACT_WITHIN = 2e-3  # the error that the docs allow a quadrature
 FAINT_SIDELOBES = 1.02  # if they raise false alarms by no more, it does not matter how they are averaged
 SAMPLED_SIDELOBES = "the code's sidelobes, of which only a sample is taken"
 MOST_MOVED = 0.1  # of the timings or frequencies that are searched, in a mean search
+LOST_A_CHIP = 0.6  # of the visits that would succeed, for their drift. Fitted to counts for tong and sprt
 MOST_STALE, MOST_SLIPPED = 0.5, 0.3  # chips
 # From simulations: at most the share of alarms on a signal at which the hand-over finds nothing; and by how
 # much more a search must go on if fades outlast its passes.
@@ -213,6 +214,7 @@ class Analysis:
         """At most the chance that a signal is still unfound after so many passes, at the worst level."""
         design, scenario, fade_s = self.design, self.design.scenario, self.design.scenario.impairments.fade_s
         lost = 0.0 if not design.hand_over else LOST_IN_FADES if fade_s else LOST_ALARMS
+        lost += min(self.slip_in_a_visit, 1) * LOST_A_CHIP
         slow = fade_s > 0 and fade_s > self.empty_search(self.units_in(1), None).time_s
         tries = passes / (SLOW_FADE_PASSES if slow else 1)
         # At an edge of the window, half of the cells that hold signal are not searched.

@@ -75,6 +75,8 @@ def is_own_code(given: object) -> bool:
 
 def is_chips(value: Sequence[Any] | np.ndarray) -> bool:
     """Whether this is one code's chips, and not a list of codes."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        raise InputError(f"code = {value}: one number is no code")
     return len(value) > 0 and all(isinstance(each, int | float | np.number | np.bool_) for each in value)
 
 
