@@ -13,9 +13,9 @@ import numpy as np
 from pnacq.arrays import Floats
 from pnacq.errors import InputError, RunError
 from pnacq.experiments.card.cards import hands_over
+from pnacq.experiments.card.connection import Connection, open_connection
 from pnacq.experiments.card.echoes import across_echoes
 from pnacq.experiments.card.link import CardPlan
-from pnacq.experiments.card.session import Session, open_session
 from pnacq.experiments.engine import step
 from pnacq.experiments.engine.assemble import assemble, dwell_table
 from pnacq.experiments.engine.clock import Watch
@@ -64,13 +64,13 @@ Watcher = Callable[[Sequence[Run], int], Sequence[Watch]]
 class Bench:
     """A calibrated receiver. `log` takes a row of `trials.csv`."""
 
-    session: Session
+    connection: Connection
     receiver: Receiver
     log: Callable[[tuple[object, ...]], object]
 
     @property
     def plan(self) -> CardPlan:
-        return self.session.plan
+        return self.connection.plan
 
     def trials(
         self,
@@ -156,18 +156,18 @@ def compile_ahead(design: Design) -> None:
 
 @contextmanager
 def open_bench(plan: CardPlan, command: CardOptions) -> Iterator[Bench]:
-    """As `open_session`, then calibrated, and with the log of trials open."""
+    """As `open_connection`, then calibrated, and with the log of trials open."""
     options = plan.options
-    with open_session(plan, command) as session, ExitStack() as stack:
+    with open_connection(plan, command) as connection, ExitStack() as stack:
         with progress("Calibrating", None):
-            receiver = Receiver(session.tape, session.volume, not options.no_noise)
-        session.calibration = receiver.calibration
-        session.band = session.band or measured_band(session.tape, receiver.calibration)
+            receiver = Receiver(connection.tape, connection.volume, not options.no_noise)
+        connection.calibration = receiver.calibration
+        connection.band = connection.band or measured_band(connection.tape, receiver.calibration)
         if options.out is None:
-            yield Bench(session, receiver, lambda row: None)
+            yield Bench(connection, receiver, lambda row: None)
             return
         # A line at a time, so that the finished trials outlast any ending.
-        session.files.append(options.out / "trials.csv")
-        log = csv.writer(stack.enter_context(session.files[-1].open("w", 1, "utf-8", newline="")))
+        connection.files.append(options.out / "trials.csv")
+        log = csv.writer(stack.enter_context(connection.files[-1].open("w", 1, "utf-8", newline="")))
         log.writerow(LOG_COLUMNS)
-        yield Bench(session, receiver, log.writerow)
+        yield Bench(connection, receiver, log.writerow)

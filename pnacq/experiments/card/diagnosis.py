@@ -28,7 +28,7 @@ MANY_DISCARDED = 0.02  # Of the trials.
 
 def diagnose(bench: Bench, measured: list[AudioMeasurement]) -> tuple[bool | None, list[str]]:
     """Whether the theory fits, if there is any to compare with, and notes for the user."""
-    plan, receiver, band, misfits = bench.plan, bench.receiver, bench.session.band, []
+    plan, receiver, band, misfits = bench.plan, bench.receiver, bench.connection.band, []
     assert band
     for each in measured:
         if found := _misfits(each, FALSE_NOTE_CHANCE / (4 * len(measured))):
@@ -38,7 +38,7 @@ def diagnose(bench: Bench, measured: list[AudioMeasurement]) -> tuple[bool | Non
                 else f" at d = {each.design.stages[0].d:.4g}" * (len(measured) > 1)
             )
             misfits.append(f"The theory does not fit{where}: {'; '.join(found)}.")
-    causes = bench.session.faults() + _echoes(plan, receiver, band) + _causes(bench, measured)
+    causes = bench.connection.faults() + _echoes(plan, receiver, band) + _causes(bench, measured)
     comparable = any(each.exact or each.scores.true_tests for each in measured)
     if misfits:
         causes = [f"Likely cause: {cause}" for cause in causes or [_last_cause(measured[0])]]
@@ -116,7 +116,7 @@ def _misfits(measured: AudioMeasurement, chance: float) -> list[str]:
 def _causes(bench: Bench, measured: list[AudioMeasurement]) -> list[str]:
     """In words, what the link did that the theory does not allow for."""
     levels, causes = bench.receiver.levels, []
-    clipped, frames = bench.session.clipped, bench.session.tape.frames
+    clipped, frames = bench.connection.clipped, bench.connection.tape.frames
     if clipped > MANY_CLIPPED * frames:
         causes.append(
             f"the input clipped in {clipped} samples ({clipped / frames:.2%}). "

@@ -131,7 +131,7 @@ class _Tracer:
         for run, log, name in zip(runs, self._logs, ("trace", "trace-rival"), strict=False):
             assert run.last is not None
             traces.append(
-                saved_trace(log.trace(run.last, options.title, bench.session.files), options.out, name)
+                saved_trace(log.trace(run.last, options.title, bench.connection.files), options.out, name)
             )
         return traces
 
@@ -167,7 +167,7 @@ def _result(
     bench: Bench, runs: list[Run], as_sweep: bool, notes: list[str], moment: Moment | None = None
 ) -> Loopback:
     """Sum up the runs so far, and save their tables and figures if there is a folder."""
-    options, files, link = bench.plan.options, bench.session.files, calibrated(bench)
+    options, files, link = bench.plan.options, bench.connection.files, calibrated(bench)
     measured = [audio_measurement(run) for run in runs if run.tally.trials]
     fits, found = diagnose(bench, measured)
     notes = found + notes + [f"The microphone's audio is in {options.record}."] * bool(options.record)

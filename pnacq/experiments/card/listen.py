@@ -11,10 +11,10 @@ from pnacq.arrays import Floats
 from pnacq.dsp.chips import RECTANGULAR, USUAL_ROLL_OFF, Rectangular
 from pnacq.errors import InputError, RunError
 from pnacq.experiments.card.bench import compile_ahead
+from pnacq.experiments.card.connection import open_connection
 from pnacq.experiments.card.echoes import across_overheard_echoes
 from pnacq.experiments.card.link import CardPlan, asked_designs, plan_link
 from pnacq.experiments.card.result import on_card
-from pnacq.experiments.card.session import open_session
 from pnacq.experiments.engine import step
 from pnacq.experiments.engine.assemble import dwell_table
 from pnacq.experiments.engine.fronts import cell_grid
@@ -107,8 +107,8 @@ def listen(options: LoopbackOptions) -> Listening:
         )
     drafted = listening_design(plan, link.cn0_dbhz)
 
-    with open_session(plan, options) as session, progress("Listening", seconds) as advance:
-        tape, files, pieces = session.tape, session.files, []
+    with open_connection(plan, options) as connection, progress("Listening", seconds) as advance:
+        tape, files, pieces = connection.tape, connection.files, []
         for piece in np.array_split(np.arange(round(seconds * tape.rate)), math.ceil(4 * seconds)):
             pieces.append(tape.heard(piece[0], piece[-1] + 1).copy())
             advance(len(piece) / tape.rate)

@@ -115,7 +115,7 @@ class Onlooker:
             self._due = began + max(REFRESH_S, 3 * (time.monotonic() - began))
 
     def _spectrum(self) -> Spectrum:
-        tape, band = self._bench.receiver.tape, self._bench.session.band
+        tape, band = self._bench.receiver.tape, self._bench.connection.band
         assert band
         window, hertz = np.hanning(SEGMENT), fft.rfftfreq(SEGMENT, 1 / tape.rate)
         sound = tape.heard(tape.frames - SEGMENT * SEGMENTS, tape.frames).reshape(SEGMENTS, SEGMENT)

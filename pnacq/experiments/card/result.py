@@ -232,8 +232,8 @@ def audio_measurement(run: Run) -> AudioMeasurement:
 
 
 def calibrated(bench: Bench) -> Calibrated:
-    receiver, session = bench.receiver, bench.session
-    assert session.band
+    receiver, connection = bench.receiver, bench.connection
+    assert connection.band
     found, tape, levels = receiver.first_calibration, receiver.tape, receiver.levels
     strongest, chip_rate = abs(found.paths.strongest) ** 2, tape.link.chip_rate_hz
     return Calibrated(
@@ -246,15 +246,15 @@ def calibrated(bench: Bench) -> Calibrated:
         noise_dbfs=decibels(found.rest),
         cn0_dbhz=receiver.cn0_dbhz,
         measured_cn0_dbhz=decibels(levels.signal / levels.noise * chip_rate),
-        glitches=session.glitches + receiver.glitches,
-        clipped_samples=session.clipped,
+        glitches=connection.glitches + receiver.glitches,
+        clipped_samples=connection.clipped,
         audio_s=receiver.seconds,
         preset=str(bench.plan.options.preset),
         carrier_hz=tape.link.carrier_hz,
         link_band_hz=tape.link.band_hz,
-        band_hz=session.band.edges_hz,
-        input_processing=session.processing,
-        band=session.band,
+        band_hz=connection.band.edges_hz,
+        input_processing=connection.processing,
+        band=connection.band,
         response=(
             (np.arange(len(found.response)) - EARLY) / chip_rate,
             np.abs(found.response) ** 2 / strongest,

@@ -1,6 +1,7 @@
 """The result folder: settings, tables and figures, never over earlier results."""
 
 import csv
+import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -74,6 +75,12 @@ def open_folder(out: Path | None, options: Options, truth: Truth, **settled: Any
         files.append(out / name)
         files[-1].write_text("".join(f"{value!r}\n" for value in values.tolist()), encoding="utf-8")
     return files
+
+
+def amend_config(path: Path, settings: Mapping[str, Any]) -> None:
+    """Add what a run has settled since it claimed its folder. None adds nothing."""
+    added = {name: value for name, value in settings.items() if value is not None}
+    path.write_text(tomli_w.dumps(tomllib.loads(path.read_text("utf-8")) | added), "utf-8")
 
 
 def write_config(path: Path, settings: Mapping[str, Any]) -> Path:

@@ -8,6 +8,7 @@ import soundfile
 from scipy import signal, stats
 
 import pnacq
+from pnacq.dsp.codes import code_from_name
 from pnacq.hw.audio.tape import Recorder
 
 RARE = 1e-5
@@ -41,6 +42,12 @@ def test_a_headset_gets_a_link_that_its_config_repeats(tmp_path, unrendered):
     assert pnacq.predict(tmp_path / "a/config.toml").mean_time_s == result.exact.mean_time_s
     for again in (pnacq.loopback(tmp_path / "a/config.toml"), pnacq.loopback(replay=tmp_path / "a.wav")):
         assert again.scores == result.scores
+
+
+def test_the_users_own_code_is_kept_beside_the_link_chosen(tmp_path, unrendered):
+    first = pnacq.loopback(simulate=True, band=8000, code=code_from_name("gold:5:2"), trials=3, out=tmp_path)
+    again = pnacq.loopback(tmp_path / "config.toml")
+    assert (again.scores, again.carrier_hz) == (first.scores, first.carrier_hz)
 
 
 def test_a_missing_band_is_not_called_an_echo(tmp_path):
@@ -136,7 +143,7 @@ def test_so_does_that_of_a_device_that_will_not_open(tmp_path, monkeypatch):
         raise pnacq.RunError("the input will not open")
 
     monkeypatch.setattr("pnacq.experiments.card.cards.SoundCard", refuse)
-    monkeypatch.setattr("pnacq.experiments.card.session.list_devices", lambda: [{"name": "USB"}])
+    monkeypatch.setattr("pnacq.experiments.card.connection.list_devices", lambda: [{"name": "USB"}])
     with pytest.raises(pnacq.RunError):
         pnacq.loopback(out=tmp_path)
     account = json.loads((tmp_path / "card.json").read_text())

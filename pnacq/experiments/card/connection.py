@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pnacq import __version__
 from pnacq.errors import InputError, RunError
@@ -16,7 +16,7 @@ from pnacq.experiments.families.own import is_own, stored_name
 from pnacq.experiments.options.card import CardOptions
 from pnacq.experiments.results.base import plain
 from pnacq.experiments.results.progress import progress
-from pnacq.experiments.store.folder import open_folder
+from pnacq.experiments.store.folder import amend_config, open_folder
 from pnacq.hw.audio.band import Band
 from pnacq.hw.audio.calibration import LinkCalibration, decibels
 from pnacq.hw.audio.card import Card
@@ -26,14 +26,12 @@ from pnacq.hw.audio.survey import Processing, probe_tape, survey
 from pnacq.hw.audio.tape import Recorder, Tape
 from pnacq.hw.audio.transmitter import Mix
 
-Options = TypeVar("Options", bound=CardOptions)
-
 ACCOUNT = "card.json"
 SETTLING_S = 3.0  # For an input that adapts, before it is calibrated.
 
 
 @dataclass
-class Session:
+class Connection:
     """What is known of an open card so far."""
 
     plan: CardPlan
@@ -100,7 +98,7 @@ class Session:
 
 
 @contextmanager
-def open_session(plan: CardPlan, command: CardOptions) -> Iterator[Session]:
+def open_connection(plan: CardPlan, command: CardOptions) -> Iterator[Connection]:
     """Its last tape is the link's. `command` has the options to save. An error cuts the sound."""
     options = plan.options
     _check_recording(plan)
@@ -110,32 +108,33 @@ def open_session(plan: CardPlan, command: CardOptions) -> Iterator[Session]:
         if _claim(plan, command):
             _write_account(plan, refusal, _devices_on_offer())
         raise
-    session, error = Session(plan, card), None
+    connection, error = Connection(plan, card), None
     with ExitStack() as stack:
         try:
             if not plan.is_open:
                 plan.link.check(card.sample_rate_hz)
-            session.files += _claim(plan, command)
+            connection.files += _claim(plan, command)
             if not (options.listen or options.replay):
-                _fit_to_path(session)
-                while session.files:
-                    session.files.pop().unlink()
-                session.files += _claim(session.plan, command, settled=True)
+                _fit_to_path(connection)
+            if options.out:
+                amend_config(connection.files[0], _link_settings(connection.plan))
             recorder = None
             if options.record:
-                notes = recording_notes(_with_link(session.plan.options, session.plan))
+                notes = recording_notes(
+                    connection.plan.options.model_copy(update=_link_settings(connection.plan))
+                )
                 recorder = stack.enter_context(closing(Recorder(options.record, card.sample_rate_hz, notes)))
-            session.next_tape(recorder)
-            yield session
+            connection.next_tape(recorder)
+            yield connection
         except BaseException as raised:
             error = raised
-            if isinstance(raised, RunError) and (faults := session.faults()):
+            if isinstance(raised, RunError) and (faults := connection.faults()):
                 raised.args = (f"{raised}. Perhaps because of {' Also: '.join(faults)[:-1]}",)
             raise
         finally:
             card.close(at_once=bool(error))
-            if session.files:
-                session.files.append(_write_account(plan, error, session.account()))
+            if connection.files:
+                connection.files.append(_write_account(plan, error, connection.account()))
 
 
 def _write_account(plan: CardPlan, error: BaseException | None, facts: dict[str, Any]) -> Path:
@@ -153,21 +152,25 @@ def _devices_on_offer() -> dict[str, Any]:
     return {}
 
 
-def _fit_to_path(session: Session) -> None:
+def _fit_to_path(connection: Connection) -> None:
     """Survey the path, settle the link, and tune the card to it."""
-    card = session.card
-    session.tapes.append(probe_tape(card, session.plan.link))
+    card = connection.card
+    connection.tapes.append(probe_tape(card, connection.plan.link))
     with progress("Measuring the path", None):
-        path = survey(session.tape, session.volume)
-        session.band, session.processing, session.glitches = path.band, path.processing, path.glitches
-        if session.plan.is_open:
-            session.plan = session.plan.fitting(path, card.sample_rate_hz)
-        session.plan.link.check(card.sample_rate_hz)
-        card.tune(session.plan.link)
+        path = survey(connection.tape, connection.volume)
+        connection.band, connection.processing, connection.glitches = (
+            path.band,
+            path.processing,
+            path.glitches,
+        )
+        if connection.plan.is_open:
+            connection.plan = connection.plan.fitting(path, card.sample_rate_hz)
+        connection.plan.link.check(card.sample_rate_hz)
+        card.tune(connection.plan.link)
         if path.processing:
-            session.next_tape()
-            session.tape.change(Mix(0.0, session.volume))
-            session.tape.wait(SETTLING_S)
+            connection.next_tape()
+            connection.tape.change(Mix(0.0, connection.volume))
+            connection.tape.wait(SETTLING_S)
 
 
 def _check_recording(plan: CardPlan) -> None:
@@ -183,17 +186,17 @@ def _check_recording(plan: CardPlan) -> None:
     recording_notes(plan.options)
 
 
-def _claim(plan: CardPlan, command: CardOptions, *, settled: bool = False) -> list[Path]:
-    """Save the settings. A link that the path decides is spelt out only once it is `settled`."""
+def _claim(plan: CardPlan, command: CardOptions) -> list[Path]:
+    """Save the settings as they were given. The CONFIG comes first."""
     changes: dict[str, Any] = {"record": None}
     if (rival := plan.options.rival) and is_own(rival):
         changes["rival"] = stored_name(rival)
-    saved = _with_link(command, plan) if settled or not plan.is_open else command
-    return open_folder(plan.options.out, saved.model_copy(update=changes), plan.truth)
+    return open_folder(plan.options.out, command.model_copy(update=changes), plan.truth)
 
 
-def _with_link(options: Options, plan: CardPlan) -> Options:
-    link = {name: getattr(plan.options, name) for name in ("preset", "code", "cn0", "chip_rate", "carrier")}
-    if plan.options.no_noise or plan.options.listen:
-        link["cn0"] = None
-    return options.model_copy(update=link)
+def _link_settings(plan: CardPlan) -> dict[str, Any]:
+    """Those that spell the link out. A C/N0 that is only measured is None."""
+    options = plan.options
+    link = {name: getattr(options, name) for name in ("preset", "chip_rate", "carrier")}
+    link["cn0"] = None if options.no_noise or options.listen else options.cn0
+    return link if plan.asked.code else link | {"code": options.code}
