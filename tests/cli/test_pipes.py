@@ -181,7 +181,7 @@ def test_a_clock_that_is_off_is_found_once_and_followed(plug_in, caplog):
     assert [search.detections[0].doppler_hz for search in searches] == pytest.approx(
         [15_000 + HERTZ] * 5, abs=50
     )
-    assert caplog.text.count("went beyond") == 1
+    assert caplog.text.count("was widened") == 1
 
 
 def test_the_slow_search_for_a_clock_is_rare(plug_in):

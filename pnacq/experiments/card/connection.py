@@ -22,7 +22,7 @@ from pnacq.hw.audio.calibration import LinkCalibration, decibels
 from pnacq.hw.audio.card import Card
 from pnacq.hw.audio.link import DEFAULT_VOLUME
 from pnacq.hw.audio.stream import list_devices
-from pnacq.hw.audio.survey import Processing, probe_tape, survey
+from pnacq.hw.audio.survey import Processing, Survey, probe_tape, survey
 from pnacq.hw.audio.tape import Recorder, Tape
 from pnacq.hw.audio.transmitter import Mix
 
@@ -38,9 +38,8 @@ class Connection:
     card: Card
     files: list[Path] = field(default_factory=list)
     tapes: list[Tape] = field(default_factory=list)  # One after another.
-    band: Band | None = None
-    processing: Processing | None = None
-    glitches: int = 0  # In the survey.
+    path: Survey | None = None  # A replay has none.
+    band: Band | None = None  # The survey's, or else what the link's calibration shows of it.
     calibration: LinkCalibration | None = None  # The link's first.
 
     @property
@@ -50,6 +49,10 @@ class Connection:
     @property
     def volume(self) -> float:
         return self.plan.options.volume or DEFAULT_VOLUME
+
+    @property
+    def processing(self) -> Processing | None:
+        return self.path.processing if self.path else None
 
     @property
     def clipped(self) -> int:
@@ -158,11 +161,7 @@ def _fit_to_path(connection: Connection) -> None:
     connection.tapes.append(probe_tape(card, connection.plan.link))
     with progress("Measuring the path", None):
         path = survey(connection.tape, connection.volume)
-        connection.band, connection.processing, connection.glitches = (
-            path.band,
-            path.processing,
-            path.glitches,
-        )
+        connection.path, connection.band = path, path.band
         if connection.plan.is_open:
             connection.plan = connection.plan.fitting(path, card.sample_rate_hz)
         connection.plan.link.check(card.sample_rate_hz)

@@ -15,7 +15,7 @@ from pnacq.experiments.results.sweep import FALSE_NOTE_CHANCE
 from pnacq.hw.audio.band import SMEAR, Band
 from pnacq.hw.audio.link import PRESETS
 from pnacq.hw.audio.receiver import Receiver
-from pnacq.hw.audio.survey import LATE_SHARE
+from pnacq.hw.audio.survey import LATE_SHARE, Survey
 
 UNSTEADY = 1.6  # Steady noise stays under this many times its mean in every hop: 13 standard deviations.
 # From where a cause is worth naming. These are judgements, and decide only which notes are printed.
@@ -54,21 +54,19 @@ def diagnose(bench: Bench, measured: list[AudioMeasurement]) -> tuple[bool | Non
             else f"Noise and echoes allow {reached}, even with no noise added: turn the speaker up, or bring "
             "the microphone closer."
         )
-    return False if misfits else comparable or None, _choice(plan, band) + misfits + causes
+    surveyed = [_path_and_link(plan, path)] if (path := bench.connection.path) else []
+    return False if misfits else comparable or None, surveyed + misfits + causes
 
 
-def _choice(plan: CardPlan, band: Band) -> list[str]:
-    link, name = plan.link, plan.options.preset
-    if not plan.is_open:
-        return []
-    usual = PRESETS[str(name)]
-    changed = (link.chip_rate_hz, link.carrier_hz) != (usual.chip_rate_hz, usual.carrier_hz)
-    return [
-        f"The path carries {band.in_words()}, with {'long' if name == 'room' else 'no long'} echoes. "
-        f"So the link is {name}{', fitted to it' * changed}: "
-        f"{link.code} at {link.chip_rate_hz:g} chips/s on "
-        f"{link.carrier_hz:g} Hz{f', at {link.cn0_dbhz:g} dB-Hz' * (not plan.options.no_noise)}."
-    ]
+def _path_and_link(plan: CardPlan, path: Survey) -> str:
+    link, usual = plan.link, PRESETS[str(plan.options.preset)]
+    moved = ", on another band" * (link.band_hz != usual.band_hz)
+    level = f", at {link.cn0_dbhz:g} dB-Hz" * (not plan.options.no_noise)
+    return (
+        f"The path carries {path.band.in_words()}{', and has long echoes' * path.echoing}. "
+        f"The link is {plan.options.preset}{moved}: {link.code} at {link.chip_rate_hz:g} chips/s on "
+        f"{link.carrier_hz:g} Hz{level}."
+    )
 
 
 def _echoes(plan: CardPlan, receiver: Receiver, band: Band) -> list[str]:

@@ -246,7 +246,7 @@ def calibrated(bench: Bench) -> Calibrated:
         noise_dbfs=decibels(found.rest),
         cn0_dbhz=receiver.cn0_dbhz,
         measured_cn0_dbhz=decibels(levels.signal / levels.noise * chip_rate),
-        glitches=connection.glitches + receiver.glitches,
+        glitches=receiver.glitches + (connection.path.glitches if connection.path else 0),
         clipped_samples=connection.clipped,
         audio_s=receiver.seconds,
         preset=str(bench.plan.options.preset),

@@ -8,6 +8,7 @@ from pnacq.errors import InputError
 from pnacq.experiments.model.scenario import USUAL_PULL_IN
 from pnacq.experiments.options.base import Count, OutputOptions, flag, option
 from pnacq.experiments.options.card import CardOptions, asks_for_phase, card_option
+from pnacq.experiments.options.code import Code
 from pnacq.experiments.options.config import Config
 from pnacq.experiments.options.design import (
     MAX_DWELLS_LISTED,
@@ -61,7 +62,7 @@ class LoopbackOptions(CardOptions, ThresholdOptions, OutputOptions):
     cell_beta: ClassVar[None] = None  # type: ignore[misc]
 
     cells: Count | None = _link("Timings to search. Default: 31, or those of --code.", ge=1, le=2**20)
-    code: str | None = _link("mseq:DEGREE, gps:PRN, ... Default: mseq:5, or mseq:13 in a room.")
+    code: Code | None = _link("mseq:DEGREE, gps:PRN, ... or a file. Default: mseq:5, or mseq:13 in a room.")
     cn0: float | None = _link(
         "C/N0 at the receiver, in dB-Hz. Default: 33, 24 in a room, less in a narrow band.", ge=0, le=60
     )

@@ -78,9 +78,11 @@ def open_folder(out: Path | None, options: Options, truth: Truth, **settled: Any
 
 
 def amend_config(path: Path, settings: Mapping[str, Any]) -> None:
-    """Add what a run has settled since it claimed its folder. None adds nothing."""
-    added = {name: value for name, value in settings.items() if value is not None}
-    path.write_text(tomli_w.dumps(tomllib.loads(path.read_text("utf-8")) | added), "utf-8")
+    """Add what a run has settled since it claimed its folder. None removes a setting."""
+    amended = tomllib.loads(path.read_text("utf-8")) | dict(settings)
+    path.write_text(
+        tomli_w.dumps({key: value for key, value in amended.items() if value is not None}), "utf-8"
+    )
 
 
 def write_config(path: Path, settings: Mapping[str, Any]) -> Path:

@@ -161,7 +161,7 @@ class RecordedCard:
     def read(self) -> Frames:
         block: Frames = self._file.read(4096, dtype="float32")
         if not len(block):
-            raise RecordingEnded(f"the recording {self.name} has ended")
+            raise RecordingEnded("the recording has ended")
         return block
 
     def tune(self, link: Link) -> None:
