@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pnacq.hw.audio.band import fitted
@@ -35,6 +35,7 @@ def test_the_gain_is_the_response_s_whatever_the_drift_and_the_noise():
 
 
 @settings(max_examples=4)
+@example(3800, 500, 48000)
 @given(st.floats(3800, 16000), st.floats(-500, 500), st.sampled_from([44100, 48000]))
 def test_the_link_chosen_for_a_band_has_one_path(band_hz, drift_ppm, rate):
     found, tape = surveyed(band_hz=band_hz, drift_ppm=drift_ppm, sample_rate_hz=rate)
