@@ -29,6 +29,11 @@ def root_raised_cosine(t: Floats, roll_off: float) -> Floats:
     return (1 - roll_off) * np.sinc((1 - roll_off) * t) + roll_off * (edge + mirrored)
 
 
+def windowed_sinc(t: NDArray[Any], reach: int, width: float = 1.0) -> Floats:
+    """A low-pass filter for this share of the band, `t` samples from its centre, in a Kaiser window."""
+    return np.asarray(width * np.sinc(width * t) * np.i0(7 * np.sqrt(1 - (t / reach) ** 2)) / np.i0(7))
+
+
 class Kernel(NamedTuple):
     """A filter that can be read at any instant. It uses `reach` samples on each side."""
 
@@ -77,4 +82,4 @@ def carrier_pulse(samples_per_chip: float, cycles_per_chip: float, roll_off: flo
 def interpolator() -> Kernel:
     """A windowed sinc: flat to 0.1 % up to 0.4 of the sample rate, and exact on the samples."""
     reach = 12
-    return Kernel.of(lambda t: np.sinc(t) * np.i0(7 * np.sqrt(1 - (t / reach) ** 2)) / np.i0(7), reach)
+    return Kernel.of(lambda t: windowed_sinc(t, reach), reach)

@@ -10,6 +10,7 @@ from pnacq.arrays import Complexes, Floats, Ints
 NO_SIGNAL = -1
 # Time is whole ticks. They are finer than samples, so that a short switch time is not rounded away.
 TICKS_A_SAMPLE = 1024
+STRONG_ENOUGH = 10 ** (-1 / 20)  # a lock on a path within 1 dB of the strongest is right
 
 
 class Dwells(NamedTuple):

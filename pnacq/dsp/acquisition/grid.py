@@ -105,6 +105,10 @@ class SearchGrid:
         """Each share by which the code is expected to run fast."""
         return [self.clock + drift * (doppler_hz - self.clock_hz) for drift in self.drifts]
 
+    def drift_off(self, doppler_hz: float, drift: float) -> float:
+        """How far this drift lies from the nearest that is expected."""
+        return min(abs(drift - expected) for expected in self.drifts_at(doppler_hz))
+
     def following(self, doppler_hz: float, drift: float) -> "SearchGrid":
         """For signals that share a receiver's clock with one of this Doppler and drift."""
         return replace(self, clock=drift, clock_hz=doppler_hz)

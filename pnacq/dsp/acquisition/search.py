@@ -150,8 +150,7 @@ def _suited_to(fits: list[Fit], grid: SearchGrid, size: int) -> SearchGrid:
         grid = replace(grid, steady=False)
     for fit in fits:
         _, doppler_hz, drift = motion(fit, grid, size)
-        off = min(abs(drift - expected) for expected in grid.drifts_at(doppler_hz))
-        if (off - grid.rate_error) * size > SMEAR:
+        if (grid.drift_off(doppler_hz, drift) - grid.rate_error) * size > SMEAR:
             return grid.following(doppler_hz, drift)
     return grid
 

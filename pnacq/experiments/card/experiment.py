@@ -71,9 +71,10 @@ def run_loopback(options: LoopbackOptions, sweep: SweepOptions | None = None) ->
             if options.demo:
                 cell = _demo_cell(designs[0], options.seed)
                 bench.trials(runs, count, [tracer.watcher, onlooker.watcher], cell=cell)
-            for run in [] if options.demo else runs:
+            else:
                 seconds = math.inf if options.trials else DEFAULT_S / len(runs)
-                bench.trials([run], count, [onlooker.watcher] if windows or terminal else [], seconds)
+                for run in runs:
+                    bench.trials([run], count, [onlooker.watcher] if windows or terminal else [], seconds)
     except (RunError, KeyboardInterrupt) as stop:
         if bench is None or not (done := sum(run.tally.trials for run in runs)):
             raise
@@ -115,7 +116,8 @@ def trace_on_card(options: TraceOptions) -> Trace:
     with open_bench(plan, options) as bench, terminal_views(keep=False) as terminal:
         design = design_for(bench.plan.options, bench.plan.at(bench.receiver.cn0_dbhz))
         runs = [Run(design, design)]
-        bench.trials(runs, 1, [tracer.watcher, Onlooker(bench, terminal, 1).watcher])
+        shown = [Onlooker(bench, terminal, 1).watcher] if terminal else []
+        bench.trials(runs, 1, [tracer.watcher, *shown])
     return tracer.traces(bench, runs)[0]
 
 

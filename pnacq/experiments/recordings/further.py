@@ -156,7 +156,7 @@ def _grid_around(sighting: Searched, plan: RecordingPlan) -> SearchGrid:
         # What was sighted may lie at either edge of the span about the receiver's own error.
         low, high = min(dopplers) - 2 * grid.span_hz, max(dopplers) + 2 * grid.span_hz
         grid = replace(grid, centre_hz=round((low + high) / 2), span_hz=round((high - low) / 2))
-    off = min(abs(guide.drift - drift) for drift in grid.drifts_at(guide.doppler_hz))
+    off = grid.drift_off(guide.doppler_hz, guide.drift)
     return grid.following(guide.doppler_hz, guide.drift) if off * sighting.samples.size >= 1 else grid
 
 

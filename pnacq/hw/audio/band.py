@@ -14,9 +14,8 @@ from pnacq.hw.audio.tape import Tape
 STEP_HZ = 250
 TOGETHER = 6  # Neighbouring lines of a spectrum, about a hertz apart, that share one gain.
 PROBED = 0.01  # Of the probe's highest density. Where it has less, the gain is unknown.
-SUSTAINED = (
-    10  # Steps, as wide as the narrowest link. The highest median gain of so many is the path's level.
-)
+# Steps, as wide as the narrowest link. The highest median gain of so many is the path's level.
+SUSTAINED = 10
 MISSING, FAINT = 0.01, 0.25  # Of that level.
 ERRORS = 3  # Standard errors that make a gain sure.
 # A link is flat if this share of a chip's power reaches other chips, so that none of them is an echo.
@@ -109,10 +108,11 @@ def fitted(usual: Link, band: Band, sample_rate_hz: int, *, keep_carrier: bool, 
     """The usual link if the path carries it. Otherwise the widest that it does, on the nearest carrier."""
     rates = np.arange(usual.chip_rate_hz, CHIP_RATES_HZ[0] - 1, -RATE_STEP_HZ)[: 1 if keep_rate else None]
     carriers = [usual.carrier_hz] if keep_carrier else np.arange(STEP_HZ, sample_rate_hz / 2, STEP_HZ)
+    nearest_first = sorted(carriers, key=lambda each: abs(each - usual.carrier_hz))
     links = [
         usual._replace(chip_rate_hz=float(rate), carrier_hz=float(carrier))
         for rate in rates
-        for carrier in sorted(carriers, key=lambda each: abs(each - usual.carrier_hz))
+        for carrier in nearest_first
     ]
     links = [link for link in links if link.fits(sample_rate_hz)]
     low, high = band.edges_hz

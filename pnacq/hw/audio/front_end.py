@@ -8,11 +8,10 @@ import numpy as np
 from pnacq.arrays import Complexes, Floats, Ints
 from pnacq.hw.audio.receiver import Receiver
 from pnacq.hw.correlator import ChipCorrelator, put_outputs
-from pnacq.hw.front_end import NO_SIGNAL, TICKS_A_SAMPLE, CellGrid, Dwells
+from pnacq.hw.front_end import NO_SIGNAL, STRONG_ENOUGH, TICKS_A_SAMPLE, CellGrid, Dwells
 
 MAX_SCORED_CELLS = 64
 ECHO = 10 ** (-20 / 20)  # A cell holds an echo if the code is at least this strong there.
-AS_GOOD = 10 ** (-1 / 20)  # A lock on a path this strong is right.
 
 
 @dataclass
@@ -76,11 +75,11 @@ class AudioFrontEnd:
         return 0.0 if self.is_right(cell) else self.grid.apart(self._lag(cell)), 0.0
 
     def is_right(self, cell: int) -> bool:
-        return self._gain(cell) >= AS_GOOD
+        return self._gain(cell) >= STRONG_ENOUGH
 
     def is_echo(self, cell: int) -> bool:
         """Whether this cell holds a weaker path of the signal, earlier or later."""
-        return ECHO <= self._gain(cell) < AS_GOOD
+        return ECHO <= self._gain(cell) < STRONG_ENOUGH
 
     def correlation(self) -> tuple[Ints, Floats]:
         """The cells around the code, and their energies over this trial. No policy sees them."""

@@ -10,11 +10,10 @@ from pnacq.dsp.acquisition import SearchGrid, Signal, find_codes
 from pnacq.dsp.baseband import to_baseband
 from pnacq.dsp.chips import RootRaisedCosine
 from pnacq.dsp.peak import signed
-from pnacq.hw.audio.front_end import AS_GOOD
 from pnacq.hw.audio.link import Link
 from pnacq.hw.audio.receiver import MAX_CN0_OVER_CHIP_RATE
 from pnacq.hw.correlator import put_outputs
-from pnacq.hw.front_end import TICKS_A_SAMPLE, CellGrid, Dwells, Glitch
+from pnacq.hw.front_end import STRONG_ENOUGH, TICKS_A_SAMPLE, CellGrid, Dwells, Glitch
 
 CELLS_PER_CHIP = 2
 STRETCH_S, COHERENT_S = 0.5, 0.1  # Of one long correlation, if the code is short: a phone in a hand moves.
@@ -176,7 +175,7 @@ class ListeningFrontEnd:
     def __init__(self, heard: Overheard, grid: CellGrid, dwells: Dwells):
         self._heard, self.grid, self._dwells = heard, grid, dwells
         self._start = self._end = self._origin = 0
-        self._right = heard.paths(AS_GOOD) / PROFILE_STEPS
+        self._right = heard.paths(STRONG_ENOUGH) / PROFILE_STEPS
 
     def hide(self, cell: int, rng: np.random.Generator) -> None:
         self._start = self._end = self._heard.next_held(self._end)

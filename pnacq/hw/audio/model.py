@@ -8,7 +8,7 @@ import numpy as np
 from scipy import fft
 
 from pnacq.arrays import Floats
-from pnacq.dsp.pulse import interpolator
+from pnacq.dsp.pulse import interpolator, windowed_sinc
 from pnacq.hw.audio.card import FLAGGED, HEARD, MARK_UNIT, MARKS, NEW_MIX, PLAYED, Frames
 from pnacq.hw.audio.link import Link, Source
 from pnacq.hw.audio.processing import with_automatic_gain, with_noise_suppression
@@ -170,7 +170,7 @@ def _filtered(source: Source, taps: Floats, ahead: int, keep: int) -> Track:
 
 def _low_pass(band_hz: float, rate_hz: int) -> Floats:
     half, share = round(FILTER_S * rate_hz), min(2 * PASSED * band_hz / rate_hz, 1)
-    return np.asarray(share * np.sinc(share * np.arange(-half, half + 1)) * np.kaiser(2 * half + 1, 7))
+    return windowed_sinc(np.arange(-half, half + 1), half, share)
 
 
 def _levelled(response: Floats, rate_hz: int) -> Floats:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pnacq.arrays import Floats
-from pnacq.dsp.pulse import Kernel
+from pnacq.dsp.pulse import Kernel, windowed_sinc
 from pnacq.hw.audio.link import Link
 from pnacq.hw.audio.pairing import BLOCK
 from pnacq.hw.audio.track import Track
@@ -57,9 +57,7 @@ def converted(blocks: Iterator[Floats], from_hz: int, to_hz: int) -> Iterator[Fl
         return blocks
     stretch = max(from_hz / to_hz, 1)
     reach, width = round(32 * stretch), 0.93 / stretch
-    kernel = Kernel.of(
-        lambda t: width * np.sinc(width * t) * np.i0(7 * np.sqrt(1 - (t / reach) ** 2)) / np.i0(7), reach
-    )
+    kernel = Kernel.of(lambda t: windowed_sinc(t, reach, width), reach)
     sound = Track(lambda first: next(blocks), round(4 * BLOCK * stretch), float)
     instants = (
         np.arange(first, first + BLOCK, dtype=np.float64) * (from_hz / to_hz) for first in count(0, BLOCK)

@@ -8,7 +8,7 @@ import numpy as np
 from pnacq.arrays import Complexes, Floats
 from pnacq.dsp.chips import SimulatedShape
 from pnacq.dsp.waveform import noise, phasor
-from pnacq.hw.front_end import NO_SIGNAL, CellGrid
+from pnacq.hw.front_end import NO_SIGNAL, STRONG_ENOUGH, CellGrid
 from pnacq.hw.simulated.transmitter import AWAY, Transmitter
 from pnacq.kernel import state
 
@@ -24,8 +24,6 @@ class Motion(NamedTuple):
     fade_rate: float = 0.0  # new Rayleigh amplitudes a second
     doppler_rate: float = 0.0  # hertz a second
 
-
-STRONG_ENOUGH = 10 ** (-1 / 20)  # a lock on a path within 1 dB of the strongest is right
 
 DELAY, FREQUENCY, CLOCK, TURNS, NEXT_BIT, BIT, NEXT_FADE = range(7)
 
